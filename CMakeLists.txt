@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.22)
+project(dalle VERSION 0.1.0 DESCRIPTION "DALL-E in C++ on LibTorch" LANGUAGES CXX)
+
+option(DALLE_CUDA "Build the CUDA attention kernel if there is an nvcc" ON)
+option(DALLE_TESTS "Build the tests and benchmarks" ON)
+option(DALLE_EMULATED_CUDA_TESTS "Build the tests that run the CUDA kernel on the host" ON)
+option(DALLE_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+option(DALLE_FUZZERS "Build the libFuzzer targets; needs clang" OFF)
+set(DALLE_CLIP_VOCABULARY "" CACHE FILEPATH "CLIP's bpe_simple_vocab_16e6.txt, to install")
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(Compiler)
+include(Dependencies)
+include(LibTorch)
+include(CudaKernel)
+include(Layers)
+
+add_subdirectory(src)
+if(DALLE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

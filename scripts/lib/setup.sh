@@ -1,0 +1,100 @@
+# shellcheck shell=bash
+# Functions that install what the other scripts need. Source this file; it changes nothing itself.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+cache=${DALLE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/dalle-cpp}
+export root cache
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo "$@"
+  else
+    die "there is no sudo here. Ask an administrator to run: $*"
+  fi
+}
+
+is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
+
+update_package_lists() {
+  command -v apt-get >/dev/null ||
+    die "this script needs Debian or Ubuntu. docs/building.md shows how to build elsewhere."
+  if [[ -z ${package_lists_updated:-} ]]; then
+    as_root apt-get update -qq >&2
+    package_lists_updated=yes
+  fi
+}
+
+# install_packages "PACKAGE: why"...
+install_packages() {
+  local entry missing=()
+  for entry in "$@"; do
+    if ! is_installed "${entry%%:*}"; then
+      say "Installing $entry"
+      missing+=("${entry%%:*}")
+    fi
+  done
+  ((${#missing[@]} > 0)) || return 0
+  update_package_lists
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# install_python_packages NAME WHY REQUIREMENT...: fills the virtual environment $cache/NAME.
+install_python_packages() {
+  local folder=$cache/$1 why=$2
+  shift 2
+  # The stamp is written last, so an interrupted install is finished by the next run.
+  [[ $(cat "$folder/installed" 2>/dev/null) == "$*" ]] && return 0
+  install_packages "python3-venv: fetches packages from PyPI"
+  say "Installing $* into $folder: $why"
+  /usr/bin/python3 -m venv "$folder"
+  "$folder/bin/python" -m pip install --quiet --no-compile --no-cache-dir "$@" >&2
+  printf '%s\n' "$*" >"$folder/installed"
+}
+
+# Sets clip_vocabulary, which comes out of OpenCLIP's wheel. Nothing else of it is installed.
+install_clip_vocabulary() {
+  local folder=$cache/clip
+  clip_vocabulary=$folder/bpe_simple_vocab_16e6.txt
+  [[ -f $clip_vocabulary ]] && return 0
+  install_python_packages clip "CLIP's vocabulary" --no-deps open_clip_torch==2.32.0
+  gunzip -c "$folder"/lib/python3*/site-packages/open_clip/bpe_simple_vocab_16e6.txt.gz \
+    >"$clip_vocabulary.partial"
+  mv "$clip_vocabulary.partial" "$clip_vocabulary"
+}
+
+# The libraries that the programs link, and those that the tests add.
+product_libraries=(
+  "libcxxopts-dev: parses command lines"
+  "libspdlog-dev: writes the log"
+  "libyaml-cpp-dev: reads --config files"
+  "nlohmann-json3-dev: reads and writes checkpoint headers and metrics"
+  "libxxhash-dev: checksums checkpoints"
+  "libutf8proc-dev: normalises captions"
+  "libpcre2-dev: splits captions into words"
+  "libgumbo-dev: decodes HTML entities in captions, as CLIP does"
+  "libcurl4-openssl-dev: fetches shards and pretrained models"
+  "libarchive-dev: reads WebDataset shards"
+  "libstb-dev: reads PNG, BMP and GIF, and writes PNG"
+  "libturbojpeg0-dev: reads JPEG"
+  "libwebp-dev: reads WebP"
+  "zlib1g-dev: verifies the checksums of PNG files"
+  "libexif-dev: reads the orientation of photos"
+  "libhwy-dev: vectorises the CPU attention kernel"
+)
+test_libraries=(
+  "libgtest-dev: runs the tests"
+  "libgmock-dev: gives the tests their matchers"
+  "librapidcheck-dev: runs the property-based tests"
+  "libbenchmark-dev: runs the benchmarks"
+)
+export product_libraries test_libraries

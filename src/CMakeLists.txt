@@ -1,0 +1,100 @@
+# The layers of the library, each using only those above it.
+
+dalle_layer(core
+  SOURCES command_line.cpp config_file.cpp download.cpp files.cpp http_stream.cpp log.cpp
+          options.cpp progress.cpp random.cpp stop_signal.cpp strings.cpp
+  # Private, because LibTorch's headers hold another version of the fmt that spdlog uses.
+  LINKS spdlog::spdlog deps::curl deps::cxxopts deps::yaml deps::xxhash)
+
+dalle_layer(text USES core
+  SOURCES byte_bpe.cpp byte_symbols.cpp clip_bpe.cpp clip_cleaning.cpp hugging_face/models.cpp
+          hugging_face/normalizers.cpp hugging_face/pre_tokenizers.cpp hugging_face/tokenizer.cpp
+          learn_byte_bpe.cpp merge_table.cpp regex.cpp text_tokenizer.cpp tokenizer_choice.cpp
+          unicode.cpp yttm_bpe.cpp
+  LINKS deps::gumbo deps::json deps::pcre deps::utf8proc)
+
+dalle_layer(image USES core
+  SOURCES codec.cpp containers.cpp grid.cpp jpeg.cpp resize.cpp transform.cpp
+  LINKS deps::exif deps::jpeg deps::stb deps::webp deps::zlib)
+
+dalle_layer(kernels USES core
+  SOURCES attention_pattern.cpp tile_plan.cpp cpu/attention.cpp cpu/parallel.cpp
+  LINKS deps::highway)
+# Highway includes the kernel's file again by its path under src/.
+target_include_directories(dalle_kernels PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+# Only this file of the layer sees LibTorch.
+get_target_property(torch_includes deps::torch INTERFACE_INCLUDE_DIRECTORIES)
+list(TRANSFORM torch_includes PREPEND -isystem)
+set_source_files_properties(kernels/cpu/parallel.cpp PROPERTIES COMPILE_OPTIONS "${torch_includes}")
+target_link_libraries(dalle_kernels PRIVATE $<LINK_ONLY:deps::torch>)
+if(DALLE_HAS_CUDA_KERNEL)
+  target_sources(dalle_kernels PRIVATE kernels/cuda/attention.cu)
+  set_source_files_properties(kernels/cuda/attention.cu PROPERTIES
+    INCLUDE_DIRECTORIES "${CMAKE_CURRENT_SOURCE_DIR}/kernels/cuda/native"
+    COMPILE_OPTIONS "--threads=2")
+else()
+  target_sources(dalle_kernels PRIVATE kernels/cuda/absent.cpp)
+endif()
+
+dalle_layer(runtime TORCH USES core kernels
+  SOURCES autocast.cpp device.cpp noise.cpp precision.cpp runtime.cpp
+  LINKS ${CMAKE_DL_LIBS})
+
+dalle_layer(ops TORCH USES runtime
+  SOURCES attention.cpp attention_check.cpp attention_choice.cpp attention_mask.cpp head_loss.cpp
+          reversible.cpp)
+
+dalle_layer(models TORCH USES text ops
+  SOURCES transformer/branch.cpp transformer/options.cpp transformer/rotary.cpp
+          transformer/token_shift.cpp transformer/transformer.cpp vae/discrete_vae.cpp
+          vae/image_tokenizer.cpp vae/openai_vae.cpp vae/taming_network.cpp vae/vqgan.cpp)
+
+dalle_layer(checkpoint TORCH USES models
+  SOURCES checkpoint.cpp import/export.cpp import/image_tokenizers.cpp import/import.cpp
+          import/pickle.cpp import/state_dict.cpp import/torch_file.cpp import/transformer.cpp
+          import/transformer_settings.cpp import/weight_names.cpp models.cpp open.cpp
+          safetensors.cpp
+  LINKS deps::xxhash deps::yaml)
+
+dalle_layer(data TORCH USES checkpoint image
+  SOURCES cache/encode.cpp cache/format.cpp cache/token_cache.cpp captions.cpp data_set.cpp
+          folder.cpp loader.cpp pixels.cpp recognise_shape.cpp sample.cpp shapes.cpp
+          shards/shard_list.cpp shards/shard_samples.cpp shards/shard_set.cpp shards/tar_file.cpp
+          skip_log.cpp source.cpp tables/caption_table.cpp tables/columns.cpp tables/json_rows.cpp
+          tables/separated_values.cpp
+  LINKS deps::archive Threads::Threads)
+
+dalle_layer(sample TORCH USES checkpoint data
+  SOURCES cached_decoder.cpp caption_completion.cpp generate.cpp logit_filters.cpp
+          output_folder.cpp sampler.cpp)
+
+dalle_layer(train TORCH USES sample
+  SOURCES flops_profile.cpp metrics.cpp optimizer.cpp options.cpp plateau.cpp position.cpp
+          run_folder.cpp schedule.cpp train_dalle.cpp train_vae.cpp trainer.cpp training_data.cpp)
+
+dalle_layer(cli TORCH USES train
+  SOURCES check_data.cpp check_shapes.cpp convert.cpp dalle.cpp doctor.cpp draw_shapes.cpp
+          encode.cpp foreign_flags.cpp generate.cpp grid.cpp inspect.cpp run_command.cpp
+          tokenize.cpp train_dalle.cpp train_vae.cpp)
+
+# The whole library, for the tests and for other programs.
+add_library(dalle INTERFACE)
+target_link_libraries(dalle INTERFACE dalle_cli)
+
+include(GNUInstallDirs)
+foreach(program train_vae train_dalle generate dalle)
+  add_executable(${program}_program cli/main.cpp)
+  target_compile_definitions(${program}_program PRIVATE DALLE_COMMAND=${program}_command)
+  target_link_libraries(${program}_program PRIVATE dalle)
+  set_target_properties(${program}_program PROPERTIES
+    OUTPUT_NAME ${program} RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+  install(TARGETS ${program}_program)
+endforeach()
+install(DIRECTORY "${PROJECT_SOURCE_DIR}/configs" DESTINATION "${CMAKE_INSTALL_DATADIR}/dalle")
+
+# The programs look for it in ../share/dalle, both in the build folder and once installed.
+if(DALLE_CLIP_VOCABULARY)
+  set(vocabulary "${PROJECT_BINARY_DIR}/share/dalle/bpe_simple_vocab_16e6.txt")
+  configure_file("${DALLE_CLIP_VOCABULARY}" "${vocabulary}" COPYONLY)
+  install(FILES "${vocabulary}" DESTINATION share/dalle)
+endif()
