@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+
+// Messages for a person, on standard error. Safe to call from any thread.
+namespace dalle::log {
+
+void info(std::string_view message);
+void warn(std::string_view message);
+void error(std::string_view message);
+
+// Whether standard error is a terminal, on which a line can be redrawn.
+bool is_terminal();
+
+// Draws a line that the next message or status overwrites. Only for a terminal.
+void status(std::string_view line);
+
+}  // namespace dalle::log

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "dalle/image/image.h"
+
+namespace dalle {
+
+// Larger pictures are refused from their header, before any allocation.
+constexpr int64_t kMaxImagePixels = 200'000'000;
+constexpr uint64_t kMaxImageFileBytes = 1 << 30;
+
+// JPEG, PNG, WebP, BMP or GIF, told apart by content, and turned upright as EXIF says.
+// The result has alpha only if the file may. A bad file is an InputError that gives the reason.
+// With `least_side`, a large JPEG comes out at a half, a quarter or an eighth of its size, which is
+// much quicker, as long as its short side keeps that many pixels.
+Image decode_image(std::string_view bytes, int least_side = 0);
+Image read_image(const std::filesystem::path& path);
+
+void write_png(const std::filesystem::path& path, const Image& image);
+
+}  // namespace dalle

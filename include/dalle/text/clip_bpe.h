@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+
+#include "dalle/text/merge_table.h"
+#include "dalle/text/text_tokenizer.h"
+
+namespace dalle {
+
+// CLIP's byte-level BPE, as DALLE-pytorch uses it: without start and end tokens.
+class ClipBpe final : public TextTokenizer {
+ public:
+  static constexpr std::string_view kType = "clip";
+  static constexpr int64_t kVocabularySize = 49408;
+
+  // `file` is the content of bpe_simple_vocab_16e6.txt.
+  explicit ClipBpe(std::string_view file);
+
+  int64_t vocabulary_size() const override { return kVocabularySize; }
+  std::vector<int64_t> encode(std::string_view text) const override;
+  std::string decode(std::span<const int64_t> ids) const override;
+  std::string serialize() const override;
+
+ private:
+  std::string file_;  // as far as it is used
+  std::array<int64_t, 256> byte_ids_{};
+  MergeTable merges_;
+  std::vector<std::string> spellings_;  // by id, in byte symbols
+};
+
+}  // namespace dalle

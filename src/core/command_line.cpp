@@ -1,0 +1,119 @@
+#include "dalle/core/command_line.h"
+
+// std::regex overflows the stack on a long argument.
+#define CXXOPTS_NO_REGEX
+#include <cxxopts.hpp>
+
+#include <algorithm>
+
+#include "dalle/core/config_file.h"
+
+namespace dalle {
+namespace {
+
+// cxxopts only splits the words and lays out the help. Every value stays text until OptionSet
+// parses it, so flags and config files get the same checks.
+cxxopts::Options make_parser(const Command& command, const OptionSet& options) {
+  cxxopts::Options parser(command.name, command.summary + "\n");
+  parser.set_width(100).allow_unrecognised_options();
+  auto general = parser.add_options();
+  general("h,help", "Show this help");
+  general("verbose", "Add a C++ stack trace to errors from LibTorch");
+  if (!command.config_section.empty()) {
+    general("config",
+            concat("YAML file whose '", command.config_section,
+                   ":' section sets options; flags override it"),
+            cxxopts::value<std::string>(), "PATH");
+  }
+  for (const Option& option : options.options()) {
+    if (option.placeholder.empty()) {
+      parser.add_options(option.group)(option.name, option.help);
+      continue;
+    }
+    const std::string note =
+        option.default_text.empty() ? "" : concat(" (default: ", option.default_text, ")");
+    parser.add_options(option.group)(option.name, option.help + note, cxxopts::value<std::string>(),
+                                     option.placeholder);
+  }
+  if (!command.positional.empty()) {
+    parser.parse_positional(command.positional);
+    parser.positional_help(concat("[", join(command.positional, "] ["), "]"))
+        .show_positional_help();
+  }
+  return parser;
+}
+
+std::string help_text(const cxxopts::Options& parser, const Command& command,
+                      const OptionSet& options) {
+  std::vector<std::string> groups;
+  for (const Option& option : options.options()) {
+    if (std::ranges::find(groups, option.group) == groups.end()) {
+      groups.push_back(option.group);
+    }
+  }
+  groups.emplace_back("");
+  return concat(parser.help(groups), "\nExample:\n  ", command.example, "\n");
+}
+
+[[noreturn]] void refuse(const std::string& argument, const Command& command,
+                         const OptionSet& options) {
+  if (!argument.starts_with("--")) {
+    throw InputError(
+        "unexpected argument '", argument,
+        "'. Flags start with --, a switch takes no value, and text with spaces needs quotes.");
+  }
+  const std::string flag = argument.substr(0, argument.find('='));
+  std::vector<std::string> names = options.names();
+  names.insert(names.end(), {"config", "help", "verbose"});
+  throw InputError("unknown flag ", flag, ".", suggestion(flag.substr(2), names, "--"), " See ",
+                   command.name, " --help.");
+}
+
+}  // namespace
+
+ParsedCommandLine parse_command_line(const Command& command, const OptionSet& options,
+                                     const std::vector<std::string>& arguments) {
+  std::vector<const char*> words{command.name.c_str()};
+  for (const std::string& argument : arguments) {
+    words.push_back(argument.c_str());
+  }
+  cxxopts::Options parser = make_parser(command, options);
+  cxxopts::ParseResult result;
+  try {
+    result = parser.parse(static_cast<int>(words.size()), words.data());
+  } catch (const std::exception& error) {
+    throw InputError(error.what(), ". See ", command.name, " --help.");
+  }
+  if (result.count("help") > 0) {
+    return {.help = help_text(parser, command, options)};
+  }
+
+  const std::vector<std::string> names = options.names();
+  for (const cxxopts::KeyValue& flag : result.arguments()) {
+    // cxxopts would take the next flag for the value that the user forgot.
+    if (flag.value().starts_with("--") && std::ranges::count(names, flag.value().substr(2)) > 0) {
+      throw InputError("--", flag.key(), " needs a value, but ", flag.value(), " follows it");
+    }
+  }
+  if (!result.unmatched().empty()) {
+    refuse(result.unmatched().front(), command, options);
+  }
+
+  ParsedCommandLine parsed;
+  for (const cxxopts::KeyValue& flag : result.arguments()) {
+    if (flag.key() == "config") {
+      parsed.given.merge(apply_config_file(flag.value(), command.config_section, options,
+                                           command.unused_config_keys));
+    }
+  }
+  for (const cxxopts::KeyValue& flag : result.arguments()) {
+    if (flag.key() != "config" && flag.key() != "verbose") {
+      options.assign(flag.key(), flag.value());
+      parsed.given.insert(flag.key());
+    }
+  }
+  parsed.given = options.without_aliases(parsed.given);
+  return parsed;
+}
+
+}  // namespace dalle

@@ -1,0 +1,76 @@
+#include "dalle/core/download.h"
+
+#include <cstdlib>
+
+#include "dalle/core/error.h"
+#include "dalle/core/files.h"
+#include "dalle/core/log.h"
+#include "dalle/core/progress.h"
+
+namespace dalle {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kMegabyte = 1'000'000;
+constexpr int64_t kMegabytesPerReport = 20;
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets one
+  return value == nullptr ? "" : value;
+}
+
+void fetch(const std::string& url, const HttpSettings& settings, const fs::path& destination) {
+  HttpStream stream(url, settings);
+  std::string_view bytes = stream.read();
+  // A login page or a dead share link must not take the file's place in the cache.
+  if (bytes.empty() || stream.content_type().starts_with("text/html")) {
+    throw std::runtime_error(bytes.empty() ? "the server sent nothing"
+                                           : "the server sent a web page instead");
+  }
+  AtomicFile file(destination, Durability::kSynced);
+  Progress progress(
+      {.unit = "MB", .last = std::max<int64_t>(stream.size().value_or(0) / kMegabyte, 1)});
+  int64_t received = 0;
+  for (int64_t next_report = kMegabytesPerReport; !bytes.empty(); bytes = stream.read()) {
+    file.write(bytes);
+    received += std::ssize(bytes);
+    progress.advance(received / kMegabyte);
+    if (received / kMegabyte >= next_report) {
+      progress.report(received / kMegabyte, destination.filename());
+      next_report += kMegabytesPerReport;
+    }
+  }
+  file.commit();
+  progress.finish(received / kMegabyte);
+}
+
+}  // namespace
+
+fs::path cached_download(const Download& download) {
+  if (environment("HOME").empty()) {
+    throw InputError("cannot look for ", download.name, " in ~/.cache/dalle: HOME is not set");
+  }
+  const fs::path folder = fs::path(environment("HOME")) / ".cache/dalle";
+  fs::path path = folder / download.name;
+  if (fs::exists(path)) {
+    return path;
+  }
+  require_writable_folder(folder);
+  const FileLock lock(folder / concat(".", download.name, ".lock"));
+  if (lock.held_elsewhere()) {
+    throw InputError("another run is downloading ", path, ". Start again when it has finished.");
+  }
+  const std::string mirror = environment("DALLE_MIRROR");
+  const std::string url = mirror.empty() ? download.url : concat(mirror, "/", download.name);
+  log::info(concat("Downloading ", url, " to ", path));
+  try {
+    fetch(url, download.http, path);
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(concat("cannot download ", url, ": ", error.what(),
+                                    ". Try again, or put the file at ", path, "."));
+  }
+  return path;
+}
+
+}  // namespace dalle

@@ -1,0 +1,46 @@
+#include "dalle/image/transform.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace dalle {
+
+Image with_channels(Image image, int channels) {
+  if (image.channels == channels) {
+    return image;
+  }
+  Image result = Image::filled(image.width, image.height, channels, 255);
+  for (int y = 0; y < image.height; ++y) {
+    for (int x = 0; x < image.width; ++x) {
+      const uint8_t* source = image.pixel(x, y);
+      const int alpha = image.channels == 4 ? source[3] : 255;
+      for (int channel = 0; channel < 3; ++channel) {
+        result.pixel(x, y)[channel] =
+            static_cast<uint8_t>((source[channel] * alpha + 255 * (255 - alpha) + 127) / 255);
+      }
+    }
+  }
+  return result;
+}
+
+Image apply_orientation(Image image, int orientation) {
+  if (orientation < 2 || orientation > 8) {
+    return image;
+  }
+  const bool transposed = orientation >= 5;
+  const bool from_right = orientation == 2 || orientation == 3 || orientation >= 7;
+  const bool from_bottom =
+      orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  Image upright = Image::filled(transposed ? image.height : image.width,
+                                transposed ? image.width : image.height, image.channels, 0);
+  for (int y = 0; y < image.height; ++y) {
+    for (int x = 0; x < image.width; ++x) {
+      const uint8_t* source =
+          image.pixel(from_right ? image.width - 1 - x : x, from_bottom ? image.height - 1 - y : y);
+      std::copy_n(source, image.channels, transposed ? upright.pixel(y, x) : upright.pixel(x, y));
+    }
+  }
+  return upright;
+}
+
+}  // namespace dalle

@@ -1,0 +1,48 @@
+#include "dalle/text/text_tokenizer.h"
+
+#include <nlohmann/json.hpp>
+
+#include "dalle/core/error.h"
+#include "dalle/text/byte_bpe.h"
+#include "dalle/text/clip_bpe.h"
+#include "dalle/text/hugging_face.h"
+#include "dalle/text/yttm_bpe.h"
+
+namespace dalle {
+
+std::shared_ptr<const TextTokenizer> load_text_tokenizer(std::string_view json) {
+  try {
+    const nlohmann::json description = nlohmann::json::parse(json);
+    const auto type = description.at("type").get<std::string>();
+    const auto file = [&] { return description.at("file").get<std::string>(); };
+    if (type == ByteBpe::kType) {
+      return std::make_shared<ByteBpe>(description.at("merges").get<std::vector<ByteBpe::Pair>>());
+    }
+    if (type == ClipBpe::kType) {
+      return std::make_shared<ClipBpe>(file());
+    }
+    if (type == YttmBpe::kType) {
+      return std::make_shared<YttmBpe>(file());
+    }
+    if (type == kHuggingFaceType) {
+      return make_hugging_face_tokenizer(file());
+    }
+    throw InputError("unknown text tokenizer '", type, "'. A newer dalle-cpp may read it.");
+  } catch (const nlohmann::json::exception& error) {
+    throw InputError("the text tokenizer is damaged: ", error.what());
+  }
+}
+
+std::string serialize_tokenizer_file(std::string_view type, std::string_view content) {
+  return nlohmann::json{{"type", type}, {"file", content}}.dump();
+}
+
+TokenizerFile tokenizer_file(const TextTokenizer& tokenizer) {
+  if (const auto* learned = dynamic_cast<const ByteBpe*>(&tokenizer)) {
+    return {.type = std::string(kHuggingFaceType), .content = learned->hugging_face_json()};
+  }
+  const nlohmann::json description = nlohmann::json::parse(tokenizer.serialize());
+  return {.type = description.at("type"), .content = description.at("file")};
+}
+
+}  // namespace dalle

@@ -1,0 +1,46 @@
+#include "dalle/core/download.h"
+
+#include <gmock/gmock.h>
+
+#include <atomic>
+
+#include "support/loopback_server.h"
+
+namespace dalle {
+namespace {
+
+TEST(Download, FollowsARedirectAndFetchesOnlyOnce) {
+  std::atomic<int> requests = 0;
+  const LoopbackServer server([&](const LoopbackServer::Request& request) {
+    ++requests;
+    return request.name == "model"
+               ? LoopbackServer::Response{.bytes = "HTTP/1.0 302 Found\r\nLocation: /moved\r\n\r\n"}
+               : LoopbackServer::ok("weights");
+  });
+  EXPECT_EQ(cached_download({.name = "model"}), server.cache() / "model");
+  EXPECT_EQ(contents(cached_download({.name = "model"})), "weights");
+  EXPECT_EQ(requests, 2);
+}
+
+TEST(Download, AFailureNamesItsCauseAndLeavesNoFile) {
+  const std::map<std::string, LoopbackServer::Response> responses_by_cause{
+      {"404", {.bytes = "HTTP/1.0 404 Not Found\r\n\r\n"}},
+      {"bytes", {.bytes = LoopbackServer::ok(std::string(100, 'x')).bytes.substr(0, 120)}},
+      {"a web page", LoopbackServer::ok("<p>Log in", "text/html; charset=utf-8")},
+      {"silent", {.then_stalls = true}}};
+  for (const auto& entry : responses_by_cause) {
+    const LoopbackServer server(
+        [&](const LoopbackServer::Request& /*request*/) { return entry.second; });
+    EXPECT_THAT(
+        [] {
+          cached_download(
+              {.name = "model", .http = {.timeout = 0.3, .retries = 1, .first_wait = 0}});
+        },
+        testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr(entry.first)));
+    EXPECT_FALSE(std::filesystem::exists(server.cache() / "model"));
+    EXPECT_FALSE(std::filesystem::exists(server.cache() / "model.partial"));
+  }
+}
+
+}  // namespace
+}  // namespace dalle
