@@ -1,0 +1,29 @@
+#pragma once
+
+#include "dalle/ops/attention.h"
+#include "dalle/runtime/runtime.h"
+
+namespace dalle {
+
+enum class AttentionRequest : uint8_t { kAuto, kKernel, kLibTorch };
+
+void declare_attention_option(OptionSet& options, AttentionRequest& request);
+
+// Our kernel for a device, or why there is none.
+struct KernelOffer {
+  std::shared_ptr<const AttentionKernel> kernel;
+  std::string name;
+  std::string obstacle;
+  bool needs_self_check = false;
+};
+
+KernelOffer offer_kernel(const DeviceInfo& device, int head_dim);
+
+// The offered kernel, unless it is missing or fails its self-check. Then kAuto warns and gives
+// LibTorch's attention, and kKernel throws.
+AttentionFunction choose_attention(AttentionRequest request, const KernelOffer& offer,
+                                   const Runtime& runtime, int head_dim);
+
+AttentionFunction choose_attention(AttentionRequest request, const Runtime& runtime, int head_dim);
+
+}  // namespace dalle

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <torch/types.h>
+
+#include "dalle/core/random.h"
+
+namespace dalle {
+
+// Names the noise of consecutive samples. Row i of a noise tensor depends only on `seed` and on
+// `first_sample + i`, so a sample gets the same noise in any batch.
+struct NoiseKey {
+  uint64_t seed = 0;
+  int64_t first_sample = 0;
+
+  // An independent key for the same samples.
+  NoiseKey fork(std::string_view purpose, int64_t index = 0) const {
+    return {.seed = derive_seed(seed, purpose, index), .first_sample = first_sample};
+  }
+};
+
+// fp32, strictly between 0 and 1. The first dimension of `shape` counts samples.
+torch::Tensor uniform_noise(const NoiseKey& key, at::IntArrayRef shape, torch::Device device);
+
+// fp32, from the standard Gumbel distribution.
+torch::Tensor gumbel_noise(const NoiseKey& key, at::IntArrayRef shape, torch::Device device);
+
+}  // namespace dalle

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <c10/core/Device.h>
+#include <c10/core/ScalarType.h>
+
+#include "dalle/runtime/precision.h"
+
+namespace dalle {
+
+struct RuntimeOptions {
+  int64_t seed = 42;
+  Precision precision = Precision::kAuto;
+  bool force_precision = false;
+  std::string device = "auto";
+  std::optional<int64_t> threads;
+
+  void declare(OptionSet& options);
+  PrecisionChoice precision_on(const DeviceInfo& info) const {
+    return choose_precision(info, precision, force_precision);
+  }
+};
+
+// Where and in what precision the arithmetic runs.
+struct Runtime {
+  DeviceInfo info;
+  c10::Device device{c10::kCPU};
+  c10::ScalarType compute_type = c10::kFloat;
+};
+
+// Picks and logs the device and precision, and sets up this process's threads and allocator.
+Runtime start_runtime(const RuntimeOptions& options);
+
+c10::Device torch_device(const DeviceInfo& device);
+c10::ScalarType scalar_type(Precision precision);
+
+}  // namespace dalle

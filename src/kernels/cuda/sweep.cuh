@@ -1,0 +1,167 @@
+#pragma once
+
+// What the three passes share. A block owns one tile of one head of one sample. It keeps the tile's
+// own rows in shared memory, and streams two matrices of the visited rows past them.
+
+#include <cmath>
+
+#include "dalle/kernels/attention_kernel.h"
+#include "products.cuh"
+
+namespace dalle::gpu {
+
+enum Part : uint8_t { kQuery, kKey, kValue };
+
+constexpr float kLog2E = 1.4426950408889634F;
+constexpr int kNarrowWidth = 16;
+
+// kOwnMatrices is how many matrices of the tile's own rows stay in shared memory.
+template <class S, int kOwnMatrices>
+class Sweep {
+ public:
+  using Element = typename S::Element;
+  using Rows = SharedRows<S>;
+
+  static constexpr int kThreads = S::kThreads;
+  // Two stages of two visited matrices follow the tile's own.
+  static constexpr int kSharedBytes = (kOwnMatrices * S::kRows + 4 * S::kColumns) * S::kRowBytes;
+  static_assert(kSharedBytes <= 64 * 1024);
+
+  DALLE_DEVICE Sweep(const AttentionProblem& problem, const ScheduleView& schedule)
+      : problem_(problem),
+        schedule_(schedule),
+        tile_(schedule.tiles[block_index() % schedule.tile_count]),
+        head_index_(block_index() / schedule.tile_count) {}
+
+ protected:
+  // This head within an array of [batch, positions, parts, heads, head_dim].
+  template <class T>
+  DALLE_DEVICE GlobalRows<T> rows_of(T* array, int part = 0, int parts = 1) const {
+    const int heads = problem_.heads;
+    const int stride = parts * heads * S::kDim;
+    const int64_t first_row = int64_t{head_index_ / heads} * problem_.positions;
+    return {array + first_row * stride + (part * heads + head_index_ % heads) * S::kDim, stride,
+            problem_.order};
+  }
+  DALLE_DEVICE GlobalRows<const Element> input(Part part) const {
+    return rows_of(static_cast<const Element*>(problem_.qkv), part, 3);
+  }
+  DALLE_DEVICE GlobalRows<Element> input_grad(Part part) const {
+    return rows_of(static_cast<Element*>(problem_.qkv_grad), part, 3);
+  }
+  DALLE_DEVICE GlobalRows<Element> output() const {
+    return rows_of(static_cast<Element*>(problem_.output));
+  }
+  DALLE_DEVICE GlobalRows<const Element> output_grad() const {
+    return rows_of(static_cast<const Element*>(problem_.output_grad));
+  }
+  // This head within an array of [batch, heads, slots].
+  DALLE_DEVICE float* by_slot(float* array) const {
+    return array + int64_t{head_index_} * problem_.positions;
+  }
+
+  // This thread's two rows of the tile.
+  DALLE_DEVICE static int own_row(int half) {
+    return warp_index() * kWarpRows + quad_index() + 8 * half;
+  }
+  DALLE_DEVICE bool has_row(int half) const { return own_row(half) < tile_.count; }
+  DALLE_DEVICE int own_slot(int half) const { return tile_.first + own_row(half); }
+
+  // Scores are exponentiated in base 2, and the log-sum-exp is kept in that base.
+  DALLE_DEVICE float score_scale() const { return problem_.scale * kLog2E; }
+
+  // The copy lands before the first visit.
+  DALLE_DEVICE void load_own(int matrix, GlobalRows<const Element> from) const {
+    copy_rows<S::kRows>(Rows{shared_memory()}.skip(matrix * S::kRows), from, tile_.first,
+                        tile_.count);
+  }
+  // This warp's 16 rows of it.
+  DALLE_DEVICE static Rows own(int matrix) {
+    return Rows{shared_memory()}.skip(matrix * S::kRows + warp_index() * kWarpRows);
+  }
+
+  // Calls pass.visit<width>(visit, first, second) for each visit of the tile, with the visited rows
+  // of `first` and `second` in shared memory, while those of the next visit are on their way.
+  template <class Pass>
+  DALLE_DEVICE void sweep(Pass& pass, GlobalRows<const Element> first,
+                          GlobalRows<const Element> second) const {
+    const auto stage = [](int index, int matrix) {
+      return Rows{shared_memory()}.skip(kOwnMatrices * S::kRows +
+                                        (index % 2 * 2 + matrix) * S::kColumns);
+    };
+    const auto fetch = [&](int index) {
+      const Visit visit = schedule_.visits[index];
+      copy_rows<S::kColumns>(stage(index, 0), first, visit.first, visit.count);
+      copy_rows<S::kColumns>(stage(index, 1), second, visit.first, visit.count);
+      return visit;
+    };
+
+    // Every position sees itself, so there is always a visit.
+    Visit next = fetch(tile_.visits_begin);
+    for (int index = tile_.visits_begin; index < tile_.visits_end; ++index) {
+      const Visit visit = next;
+      // One barrier does two jobs: this stage has landed for every thread, and every warp has left
+      // the other stage, which the fetch below overwrites.
+      wait_for_copies();
+      sync_block();
+      if (index + 1 < tile_.visits_end) {
+        next = fetch(index + 1);
+      }
+      if (warp_index() * kWarpRows >= tile_.count) {
+        continue;
+      }
+      if (S::kColumns > kNarrowWidth && visit.count <= kNarrowWidth) {
+        pass.template visit<kNarrowWidth>(visit, stage(index, 0), stage(index, 1));
+      } else {
+        pass.template visit<S::kColumns>(visit, stage(index, 0), stage(index, 1));
+      }
+    }
+  }
+
+  // The unscaled scores of this warp's rows of own matrix 0 against `visited`. Pairs that the
+  // pattern forbids, and columns past the visit's end, are minus infinity.
+  template <int kWidth>
+  DALLE_DEVICE Fragment<kWidth> masked_scores(const Visit& visit, Rows visited) const {
+    Fragment<kWidth> scores = dot_rows<kWidth>(own(0), visited);
+    if (visit.mask == Visit::kFull && visit.count == kWidth) {
+      return scores;
+    }
+    uint64_t allowed[2];
+    DALLE_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      const uint64_t word = visit.mask == Visit::kFull
+                                ? ~uint64_t{0} >> (64 - visit.count)
+                                : schedule_.masks[visit.mask + own_row(half)];
+      allowed[half] = word >> (2 * index_in_quad());
+    }
+    scores.for_each([&](float& score, int half, int column) {
+      score = (allowed[half] >> column & 1U) != 0 ? score : -INFINITY;
+    });
+    return scores;
+  }
+
+  // Writes this thread's two rows, each times its own factor.
+  DALLE_DEVICE void store(GlobalRows<Element> to, const Fragment<S::kDim>& rows,
+                          Float2 factors) const {
+    DALLE_UNROLL
+    for (int half = 0; half < 2; ++half) {
+      if (!has_row(half)) {
+        continue;
+      }
+      Element* row = to.row(own_slot(half)) + 2 * index_in_quad();
+      const float factor = half == 0 ? factors.x : factors.y;
+      DALLE_UNROLL
+      for (int group = 0; group < S::kDim / 8; ++group) {
+        const Float2 pair = rows.pair(half, group);
+        store_pair(row + 8 * group, {pair.x * factor, pair.y * factor});
+      }
+    }
+  }
+
+  const AttentionProblem& problem_;
+  const ScheduleView& schedule_;
+  Tile tile_;
+  int head_index_;  // sample * heads + head
+};
+
+}  // namespace dalle::gpu

@@ -1,0 +1,97 @@
+#include "dalle/ops/attention_check.h"
+
+#include <torch/csrc/autograd/autograd.h>
+
+#include <array>
+
+#include "dalle/core/strings.h"
+#include "dalle/runtime/noise.h"
+
+namespace dalle {
+namespace {
+
+using torch::Tensor;
+
+constexpr std::array kResultNames{"output", "query gradient", "key gradient", "value gradient"};
+using Results = std::array<Tensor, kResultNames.size()>;
+
+// Zero mean and unit variance.
+Tensor random_input(std::string_view purpose, at::IntArrayRef shape) {
+  return (uniform_noise(NoiseKey{}.fork(purpose), shape, torch::kCPU) - 0.5) * std::sqrt(12.0);
+}
+
+// In fp64 on the CPU.
+Results run(const AttentionFunction& attention, AttentionMask& mask, const Tensor& qkv,
+            const Tensor& output_grad) {
+  const Tensor input = qkv.detach().requires_grad_();
+  const Tensor output = attention(input, mask);
+  const Tensor grad =
+      torch::autograd::grad({output}, {input}, {output_grad.to(output.options())})[0];
+  const auto widen = [](const Tensor& tensor) { return tensor.detach().cpu().to(torch::kDouble); };
+  return {widen(output), widen(grad.select(2, 0)), widen(grad.select(2, 1)),
+          widen(grad.select(2, 2))};
+}
+
+double largest(const Tensor& tensor) {
+  return tensor.abs().max().item<double>();
+}
+
+// One rounding of a 16-bit result. In fp32 the order of summation matters more than that.
+double relative_slack(torch::ScalarType type) {
+  if (type == torch::kFloat) {
+    return 2e-6;
+  }
+  return type == torch::kHalf ? 0x1p-11 : 0x1p-8;
+}
+
+}  // namespace
+
+std::string compare_with_oracle(const AttentionFunction& attention, const AttentionCase& test) {
+  const torch::AutoGradMode with_gradients(true);
+  AttentionMask mask(test.pattern);
+  const Tensor qkv =
+      (random_input("qkv", {test.batch, test.positions, 3, test.heads, test.head_dim}) *
+       test.input_scale)
+          .to(test.type);
+  const Tensor output_grad =
+      random_input("grad", {test.batch, test.positions, test.heads, test.head_dim}).to(test.type);
+
+  const Results exact = run(plain_attention, mask, qkv.to(torch::kDouble), output_grad);
+  const Results twin = run(plain_attention, mask, qkv, output_grad);
+  const Results actual = run(attention, mask, qkv.to(test.device), output_grad);
+  for (size_t index = 0; index < exact.size(); ++index) {
+    const double error = largest(actual[index] - exact[index]);
+    const double tolerance = 2 * largest(twin[index] - exact[index]) +
+                             relative_slack(test.type) * std::max(1.0, largest(exact[index]));
+    if (std::isnan(error) || error > tolerance) {
+      return concat("the ", kResultNames[index], " is off by ", error, ", and ", tolerance,
+                    " is allowed");
+    }
+  }
+  return "";
+}
+
+std::string self_check(const AttentionFunction& attention, torch::Device device,
+                       torch::ScalarType type, int head_dim) {
+  try {
+    for (const AttentionType pattern : {AttentionType::kAxialColumn, AttentionType::kFull}) {
+      std::string failure = compare_with_oracle(
+          attention,
+          {.pattern = {.type = pattern, .text_positions = 65, .grid = {.height = 9, .width = 10}},
+           .positions = 154,
+           .batch = 2,
+           .head_dim = head_dim,
+           .type = type,
+           .device = device});
+      if (!failure.empty()) {
+        return failure;
+      }
+    }
+  } catch (const std::exception& error) {
+    const std::string_view message = error.what();
+    return concat("it threw: ", message.substr(0, message.find('\n')));
+  }
+  return "";
+}
+
+}  // namespace dalle

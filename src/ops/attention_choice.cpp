@@ -1,0 +1,74 @@
+#include "dalle/ops/attention_choice.h"
+
+#include "dalle/core/log.h"
+#include "dalle/kernels/cpu/attention.h"
+#include "dalle/kernels/cuda/attention.h"
+#include "dalle/ops/attention_check.h"
+
+namespace dalle {
+
+void declare_attention_option(OptionSet& options, AttentionRequest& request) {
+  options.begin_group("Runtime", Lifetime::kInvocation);
+  options.add_choice(
+      "attention", request,
+      {{"auto", AttentionRequest::kAuto},
+       {"kernel", AttentionRequest::kKernel},
+       {"libtorch", AttentionRequest::kLibTorch}},
+      "Whose attention to run; auto is our kernel, or LibTorch's where ours cannot run");
+}
+
+KernelOffer offer_kernel(const DeviceInfo& device, int head_dim) {
+  if (!device.is_gpu) {
+    return {.kernel = cpu_attention_kernel(), .name = "CPU kernel"};
+  }
+  KernelOffer offer{.name = "CUDA kernel", .needs_self_check = true};
+  if (device.capability < kMinCudaCapability) {
+    offer.obstacle = "it needs compute capability 7.5 or newer";
+  } else if (head_dim > kMaxCudaHeadDim) {
+    offer.obstacle =
+        concat("it takes heads of at most ", kMaxCudaHeadDim, " channels, not ", head_dim);
+  } else {
+    offer.kernel = cuda_attention_kernel(device.capability);
+    offer.obstacle =
+        offer.kernel ? "" : "this build had no nvcc; run scripts/build.sh on this machine";
+  }
+  return offer;
+}
+
+AttentionFunction choose_attention(AttentionRequest request, const KernelOffer& offer,
+                                   const Runtime& runtime, int head_dim) {
+  if (request == AttentionRequest::kLibTorch) {
+    log::info("Attention: LibTorch's (as asked)");
+    return libtorch_attention;
+  }
+  std::string obstacle = offer.obstacle;
+  if (offer.kernel) {
+    AttentionFunction attention = tiled_attention(offer.kernel);
+    const std::string failure = offer.needs_self_check ? self_check(attention, runtime.device,
+                                                                    runtime.compute_type, head_dim)
+                                                       : "";
+    if (failure.empty()) {
+      log::info(
+          concat("Attention: ", offer.name, offer.needs_self_check ? " (self-check passed)" : ""));
+      return attention;
+    }
+    obstacle = "it failed its self-check: " + failure;
+    // After an illegal access, nothing in this process can use the GPU again.
+    if (runtime.info.is_gpu && !gpu_obstacle(runtime.info).empty()) {
+      throw std::runtime_error(concat("the ", offer.name, " crashed in its self-check: ", failure,
+                                      ". Run again with --attention libtorch."));
+    }
+  }
+  const std::string problem = concat("cannot use the ", offer.name, " for attention: ", obstacle);
+  if (request == AttentionRequest::kKernel) {
+    throw std::runtime_error(problem + ". --attention auto falls back to LibTorch's.");
+  }
+  log::warn(problem + ". Using LibTorch's attention, which is slower for sparse patterns.");
+  return libtorch_attention;
+}
+
+AttentionFunction choose_attention(AttentionRequest request, const Runtime& runtime, int head_dim) {
+  return choose_attention(request, offer_kernel(runtime.info, head_dim), runtime, head_dim);
+}
+
+}  // namespace dalle

@@ -1,0 +1,134 @@
+#include "dalle/kernels/tile_plan.h"
+
+#include <gmock/gmock.h>
+
+#include <span>
+
+#include "support/property.h"
+
+namespace dalle {
+namespace {
+
+using testing::ElementsAre;
+
+// The text positions, then each row of the grid: '#' for a key that the query sees.
+std::vector<std::string> draw(const AttentionPattern& pattern, int query) {
+  std::vector<std::string> rows(1 + pattern.grid.height);
+  for (int key = 0; key < pattern.text_positions + pattern.grid.cells(); ++key) {
+    const int row =
+        key < pattern.text_positions ? 0 : 1 + (key - pattern.text_positions) / pattern.grid.width;
+    rows[row] += pattern.allows(query, key) ? '#' : '.';
+  }
+  return rows;
+}
+
+TEST(AttentionPattern, MasksAreAsDrawn) {
+  const auto seen = [](AttentionType type, int query, ConvWindow window = {}) {
+    return draw(
+        {.type = type, .text_positions = 3, .grid = {.height = 7, .width = 8}, .window = window},
+        query);
+  };
+  constexpr int kCell = 3 + 5 * 8 + 5;
+  // clang-format off
+  EXPECT_THAT(seen(AttentionType::kFull, kCell), ElementsAre("###",
+      "########", "########", "########", "########", "########", "######..", "........"));
+  EXPECT_THAT(seen(AttentionType::kAxialRow, kCell), ElementsAre("###",
+      "........", "........", "........", "........", "........", "######..", "........"));
+  EXPECT_THAT(seen(AttentionType::kAxialColumn, kCell), ElementsAre("###",
+      ".....#..", ".....#..", ".....#..", ".....#..", ".....#..", ".....#..", "........"));
+  EXPECT_THAT(seen(AttentionType::kConvLike, kCell), ElementsAre("###",
+      "........", ".#####..", ".#####..", ".#####..", ".#####..", ".#####..", "........"));
+  EXPECT_THAT(seen(AttentionType::kConvLike, kCell, {2, 2, 2}), ElementsAre("###",
+      "........", "........", "........", "...#####", "...#####", "...###..", "........"));
+  EXPECT_THAT(seen(AttentionType::kConvLike, 3 + 8), ElementsAre("###",
+      "#.......", "#.......", "........", "........", "........", "........", "........"));
+  EXPECT_THAT(seen(AttentionType::kAxialRow, 1), ElementsAre("##.",
+      "........", "........", "........", "........", "........", "........", "........"));
+  // clang-format on
+}
+
+TEST(AttentionPattern, SparseFollowsItsLayoutAndStaysCausal) {
+  const AttentionPattern pattern{.type = AttentionType::kSparse,
+                                 .text_positions = 16,
+                                 .grid = {.height = 2, .width = 16},
+                                 .layout = {.blocks = 3, .allowed = {1, 1, 1, 0, 1, 1, 1, 0, 1}}};
+  EXPECT_THAT(draw(pattern, 18),
+              ElementsAre("................", "###.............", "................"));
+  EXPECT_THAT(draw(pattern, 33),
+              ElementsAre("################", "................", "##.............."));
+}
+
+TEST(AttentionPattern, ARandomLayoutHasGlobalLocalAndRandomBlocks) {
+  const BlockLayout layout = random_block_layout(1280, 1);
+  const std::span last_row = std::span(layout.allowed).last(80);
+  EXPECT_THAT(last_row.first(16), testing::Each(1));
+  EXPECT_THAT(last_row.last(4), testing::Each(1));
+  EXPECT_THAT(std::ranges::count(last_row, 1), testing::AllOf(testing::Gt(20), testing::Le(40)));
+  EXPECT_NE(layout.allowed, random_block_layout(1280, 2).allowed);
+}
+
+// How often the schedule enables each (row position, column position).
+std::map<std::pair<int, int>, int> enabled_pairs(const TilePlan& plan,
+                                                 const TileSchedule& schedule) {
+  std::map<std::pair<int, int>, int> pairs;
+  for (const Tile& tile : schedule.tiles) {
+    for (int index = tile.visits_begin; index < tile.visits_end; ++index) {
+      const Visit& visit = schedule.visits.at(index);
+      for (int cell = 0; cell < tile.count * visit.count; ++cell) {
+        const int row = cell / visit.count;
+        const int column = cell % visit.count;
+        if (visit.mask == Visit::kFull ||
+            (schedule.masks.at(visit.mask + row) >> column & 1U) != 0) {
+          ++pairs[{plan.order.at(tile.first + row), plan.order.at(visit.first + column)}];
+        }
+      }
+    }
+  }
+  return pairs;
+}
+
+TEST(TilePlan, EnablesEachAllowedPairExactlyOnceFromBothSides) {
+  expect_property([] {
+    const auto within = [](int low, int high) {
+      return *rc::gen::resize(100, rc::gen::inRange(low, high + 1));
+    };
+    const AttentionPattern pattern{.type = static_cast<AttentionType>(within(0, 4)),
+                                   .text_positions = within(1, 40),
+                                   .grid = {.height = within(1, 9), .width = within(1, 9)},
+                                   .layout = {.blocks = 8,
+                                              .allowed = *rc::gen::container<std::vector<uint8_t>>(
+                                                  64, rc::gen::element<uint8_t>(0, 1))}};
+    const int positions = within(1, pattern.text_positions + pattern.grid.cells());
+    const TilePlan plan = make_tile_plan(
+        pattern, positions, {.rows = within(1, 64), .columns = *rc::gen::element(1, 7, 16, 64)});
+
+    std::map<std::pair<int, int>, int> by_query;
+    std::map<std::pair<int, int>, int> by_key;
+    for (int pair = 0; pair < positions * positions; ++pair) {
+      if (pattern.allows(pair / positions, pair % positions)) {
+        by_query[{pair / positions, pair % positions}] = 1;
+        by_key[{pair % positions, pair / positions}] = 1;
+      }
+    }
+    RC_ASSERT(enabled_pairs(plan, plan.by_query) == by_query);
+    RC_ASSERT(enabled_pairs(plan, plan.by_key) == by_key);
+  });
+}
+
+TEST(TilePlan, AnImageTileVisitsTheTextTheOddKeyAndItself) {
+  for (const AttentionType type : {AttentionType::kAxialRow, AttentionType::kAxialColumn}) {
+    const TileSchedule schedule =
+        make_tile_plan({.type = type, .text_positions = 257, .grid = {.height = 32, .width = 32}},
+                       1280, {.rows = 64, .columns = 64})
+            .by_query;
+    const Tile tile = schedule.tiles.at(10);
+    std::vector<int> widths;
+    for (int index = tile.visits_begin; index < tile.visits_end; ++index) {
+      widths.push_back(schedule.visits[index].count);
+    }
+    EXPECT_THAT(widths, ElementsAre(64, 64, 64, 64, 1, 64));
+  }
+}
+
+}  // namespace
+}  // namespace dalle

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "dalle/core/strings.h"
+#include "dalle/ops/attention_check.h"
+
+namespace dalle {
+
+struct KernelUnderTest {
+  std::string name;
+  std::shared_ptr<const AttentionKernel> kernel;
+  torch::ScalarType type = torch::kFloat;
+  torch::Device device = torch::kCPU;
+};
+
+inline std::ostream& operator<<(std::ostream& stream, const KernelUnderTest& subject) {
+  return stream << subject.name;
+}
+
+// What every attention kernel must do: the CPU's, the emulated CUDA one and the real one.
+class AttentionKernelTest : public testing::TestWithParam<KernelUnderTest> {
+ protected:
+  void SetUp() override;
+  static void expect_matches_oracle(AttentionCase test);
+};
+
+}  // namespace dalle
