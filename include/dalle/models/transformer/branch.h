@@ -1,0 +1,63 @@
+#pragma once
+
+#include <torch/nn/module.h>
+#include <torch/nn/modules/linear.h>
+#include <torch/nn/modules/normalization.h>
+
+#include "dalle/models/transformer/options.h"
+#include "dalle/models/transformer/rotary.h"
+#include "dalle/runtime/noise.h"
+
+namespace dalle {
+
+// How the positions given to the layers reach the other positions. Training looks within the
+// input; decoding looks in a cache.
+class SequenceContext {
+ public:
+  virtual ~SequenceContext() = default;
+
+  // Where in the sequence the given positions begin.
+  virtual int64_t first_position() const = 0;
+  // qkv [batch, positions, 3, heads, head_dim] -> [batch, positions, heads, head_dim]
+  virtual torch::Tensor attend(int layer, const torch::Tensor& qkv) = 0;
+  // Token shift of [batch, positions, dim]. `branch` counts the branches of all layers.
+  virtual torch::Tensor shift(int branch, const torch::Tensor& x) = 0;
+};
+
+// What the branches share in one run through the layers.
+struct Pass {
+  SequenceContext* context = nullptr;
+  std::optional<Rotation> rotation;
+  std::optional<NoiseKey> noise;  // dropout acts only with this
+};
+
+// Half of a layer: attention if its index is even, or else a GEGLU feed-forward network.
+class Branch : public torch::nn::Module {
+ public:
+  // With a `lender`, this branch uses that one's projections, and has only norms and a scale.
+  Branch(const TransformerOptions& options, int index, const Branch* lender);
+
+  // [batch, positions, dim] in and out. The stream gains this times `scale`.
+  torch::Tensor forward(const torch::Tensor& stream, const Pass& pass);
+  const torch::Tensor& scale() const { return scale_; }
+
+  // Borrowed ones too.
+  std::vector<torch::Tensor> weights() const;
+
+ private:
+  bool is_attention() const { return index_ % 2 == 0; }
+  int layer() const { return index_ / 2; }
+  torch::Tensor attention(const torch::Tensor& x, const Pass& pass);
+  torch::Tensor feed_forward(const torch::Tensor& x, const Pass& pass);
+
+  TransformerOptions options_;
+  int index_;
+  bool borrows_;
+  torch::nn::LayerNorm norm_{nullptr};
+  torch::nn::Linear input_{nullptr};
+  torch::nn::Linear output_{nullptr};
+  torch::nn::LayerNorm output_norm_{nullptr};  // only with sandwich_norm
+  torch::Tensor scale_;
+};
+
+}  // namespace dalle

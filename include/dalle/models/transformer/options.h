@@ -1,0 +1,54 @@
+#pragma once
+
+#include "dalle/core/options.h"
+#include "dalle/kernels/attention_pattern.h"
+
+namespace dalle {
+
+const Choices<AttentionType>& attention_type_names();
+
+// DALLE-pytorch moved conv_like's 5 x 5 window in release 1.5.0, from around the query to above and
+// left of it.
+enum class ConvPlacement : uint8_t { kCorner, kCentred };
+
+const Choices<ConvPlacement>& conv_placement_names();
+
+struct TransformerOptions {
+  int64_t dim = 512;
+  int64_t depth = 2;
+  int64_t heads = 8;
+  int64_t dim_head = 64;
+  int64_t text_seq_len = 256;
+  std::vector<AttentionType> attn_types{AttentionType::kFull};
+  ConvPlacement conv_window = ConvPlacement::kCorner;
+  bool reversible = false;
+  bool shift_tokens = false;
+  bool rotary_emb = false;
+  bool stable_softmax = false;
+  bool sandwich_norm = false;
+  std::vector<std::string> shared_attn_ids;
+  std::vector<std::string> shared_ff_ids;
+  bool share_input_output_emb = false;
+  double loss_img_weight = 7;
+  double attn_dropout = 0;
+  double ff_dropout = 0;
+
+  void declare(OptionSet& options);
+
+  AttentionType attention_type(int64_t layer) const {
+    return attn_types[layer % attn_types.size()];
+  }
+  bool has_layers_of(AttentionType type) const;
+  // Branch 2i is layer i's attention and 2i + 1 its feed-forward network. Returns the first branch
+  // that has the same projections as this one, which may be itself.
+  int64_t projection_owner(int64_t branch) const;
+};
+
+// What the two tokenizers decide about the transformer.
+struct TokenSpace {
+  int64_t text_tokens = 0;
+  int64_t image_tokens = 0;
+  Grid grid;
+};
+
+}  // namespace dalle

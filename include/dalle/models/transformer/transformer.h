@@ -1,0 +1,93 @@
+#pragma once
+
+#include <torch/nn/modules/embedding.h>
+
+#include "dalle/models/transformer/branch.h"
+#include "dalle/ops/attention.h"
+
+namespace dalle {
+
+struct TransformerLoss {
+  torch::Tensor total;  // (text + loss_img_weight * image) / (loss_img_weight + 1)
+  torch::Tensor text;
+  torch::Tensor image;
+};
+
+// DALL-E's decoder-only transformer, with DALLE-pytorch's arithmetic. Its input is a start token,
+// text_seq_len text tokens, and every image token but the last.
+//   text:         [batch, text_seq_len], padded with 0
+//   image_tokens: [batch, cells]
+class Transformer : public torch::nn::Module, public SequenceContext {
+ public:
+  // The most positions, text and image together.
+  static constexpr int64_t kMaxPositions = 32768;
+
+  // Sparse layers use `layout`, which must then cover every position.
+  Transformer(const TransformerOptions& options, const TokenSpace& tokens, BlockLayout layout = {});
+
+  const TransformerOptions& options() const { return options_; }
+  const TokenSpace& tokens() const { return tokens_; }
+  const BlockLayout& sparse_layout() const { return layout_; }
+  torch::Device device() const { return final_norm_->weight.device(); }
+  // Layers of one type share one.
+  AttentionMask& mask(int layer);
+
+  // The default is our CPU kernel on the CPU, and LibTorch's attention elsewhere.
+  void set_attention(AttentionFunction attention) { attention_ = std::move(attention); }
+  // Replaces the table of a rotary model: [text_seq_len + 1 + cells, pairs].
+  void set_rotary_angles(const torch::Tensor& angles);
+
+  // As the context of positions that start the sequence.
+  int64_t first_position() const override { return 0; }
+  torch::Tensor attend(int layer, const torch::Tensor& qkv) override;
+  torch::Tensor shift(int branch, const torch::Tensor& x) override;
+
+  // [batch, text_seq_len + 1, dim]
+  torch::Tensor embed_text(const torch::Tensor& text);
+  // [batch, count] tokens of the cells from `first_cell` on -> [batch, count, dim]
+  torch::Tensor embed_image(const torch::Tensor& image_tokens, int64_t first_cell);
+  // Every layer, and the final norm. The model and the context must outlive the backward pass.
+  torch::Tensor run_layers(torch::Tensor x, SequenceContext& context,
+                           const std::optional<NoiseKey>& noise = std::nullopt);
+
+  // [batch, text_seq_len + cells, dim]. Position t < text_seq_len predicts text token t, and
+  // position text_seq_len + j predicts image token j.
+  torch::Tensor forward(const torch::Tensor& text, const torch::Tensor& image_tokens,
+                        const std::optional<NoiseKey>& noise = std::nullopt);
+  torch::Tensor text_logits(const torch::Tensor& hidden) { return text_head_(hidden); }
+  torch::Tensor image_logits(const torch::Tensor& hidden) { return image_head_(hidden); }
+
+  TransformerLoss loss(const torch::Tensor& text, const torch::Tensor& image_tokens,
+                       const std::optional<NoiseKey>& noise = std::nullopt);
+
+ private:
+  void add_embeddings();
+  void add_branches();
+  torch::Tensor run_branches(torch::Tensor x, const Pass& pass);
+  // Each text position has a padding token of its own, after the tokenizer's ids.
+  torch::Tensor with_padding_ids(const torch::Tensor& text) const;
+
+  TransformerOptions options_;
+  TokenSpace tokens_;
+  BlockLayout layout_;
+  std::map<AttentionType, AttentionMask> masks_;
+  AttentionFunction attention_;
+
+  // Tied embeddings have no tables of their own, and rotary models no learned positions.
+  torch::nn::Embedding text_embedding_{nullptr};
+  torch::nn::Embedding image_embedding_{nullptr};
+  torch::Tensor text_positions_;
+  torch::Tensor image_rows_;
+  torch::Tensor image_columns_;
+  torch::Tensor rotary_angles_;
+  std::vector<std::shared_ptr<Branch>> branches_;
+  torch::nn::LayerNorm final_norm_{nullptr};
+  torch::nn::Linear text_head_{nullptr};
+  torch::nn::Linear image_head_{nullptr};
+};
+
+// With weights, and a layout for any sparse layers, that depend only on `seed`.
+std::shared_ptr<Transformer> make_transformer(const TransformerOptions& options,
+                                              const TokenSpace& tokens, uint64_t seed);
+
+}  // namespace dalle

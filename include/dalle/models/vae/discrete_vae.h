@@ -1,0 +1,83 @@
+#pragma once
+
+#include <torch/nn/modules/conv.h>
+
+#include "dalle/models/vae/image_tokenizer.h"
+#include "dalle/runtime/noise.h"
+
+namespace dalle {
+
+struct DiscreteVaeOptions {
+  int64_t image_size = 128;
+  bool transparent = false;
+  int64_t num_tokens = 8192;
+  int64_t num_layers = 3;
+  int64_t num_resnet_blocks = 2;
+  int64_t emb_dim = 512;
+  int64_t hidden_dim = 256;
+
+  void declare(OptionSet& options);
+};
+
+struct VaeLossOptions {
+  bool smooth_l1_loss = false;
+  double kl_loss_weight = 0;
+  bool straight_through = false;
+  bool reinmax = false;
+
+  void declare(OptionSet& options);
+};
+
+struct VaeLoss {
+  torch::Tensor total;
+  torch::Tensor reconstruction;
+  torch::Tensor kl;  // per cell, in nats; undefined when its weight is 0
+};
+
+// DALLE-pytorch's DiscreteVAE: convolutions around a codebook, trained through a Gumbel-softmax.
+class DiscreteVae final : public ImageTokenizer {
+ public:
+  static constexpr std::string_view kType = "dvae";
+
+  explicit DiscreteVae(const DiscreteVaeOptions& options);
+
+  ImageGeometry geometry() const override;
+  std::string type() const override { return std::string(kType); }
+  OptionValues settings() const override { return stored_values(options_); }
+
+  // [batch, grid height, grid width, num_tokens]
+  torch::Tensor logits(const torch::Tensor& pixels);
+
+  VaeLoss loss(const torch::Tensor& pixels, const VaeLossOptions& options, double temperature,
+               const NoiseKey& noise);
+
+ private:
+  struct ResidualBlock {
+    torch::nn::Conv2d first;
+    torch::nn::Conv2d second;
+    torch::nn::Conv2d mix;
+  };
+
+  torch::Tensor encode_grid(const torch::Tensor& pixels) override;
+  torch::Tensor decode_grid(const torch::Tensor& tokens) override;
+
+  std::vector<ResidualBlock> add_residual_blocks(torch::nn::Module& parent) const;
+  static torch::Tensor run_blocks(std::vector<ResidualBlock>& blocks, torch::Tensor x);
+  // From codebook rows [batch, grid height, grid width, emb_dim] to normalised pixels.
+  torch::Tensor run_decoder(const torch::Tensor& codes);
+  // Colours go from [0, 1] to [-1, 1]; alpha stays.
+  static torch::Tensor normalise(const torch::Tensor& pixels);
+
+  DiscreteVaeOptions options_;
+  Grid grid_;
+  torch::Tensor codebook_;
+  std::vector<torch::nn::Conv2d> down_;
+  std::vector<ResidualBlock> encoder_blocks_;
+  torch::nn::Conv2d to_logits_{nullptr};
+  torch::nn::Conv2d from_codes_{nullptr};  // only with residual blocks
+  std::vector<ResidualBlock> decoder_blocks_;
+  std::vector<torch::nn::ConvTranspose2d> up_;
+  torch::nn::Conv2d to_pixels_{nullptr};
+};
+
+}  // namespace dalle

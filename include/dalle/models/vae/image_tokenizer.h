@@ -1,0 +1,40 @@
+#pragma once
+
+#include <torch/nn/module.h>
+
+#include "dalle/core/options.h"
+#include "dalle/kernels/attention_pattern.h"
+
+namespace dalle {
+
+struct ImageGeometry {
+  int image_size = 0;
+  int channels = 0;
+  Grid grid;
+  int64_t codebook_size = 0;
+};
+
+// Turns pictures into grids of tokens and back.
+class ImageTokenizer : public torch::nn::Module {
+ public:
+  virtual ImageGeometry geometry() const = 0;
+
+  // What `make_image_tokenizer` needs to build this network again.
+  virtual std::string type() const = 0;
+  virtual OptionValues settings() const = 0;
+
+  // Both run in fp32 and without gradients, whatever scope they are called in.
+  // pixels [batch, channels, size, size] in [0, 1]  <->  tokens [batch, cells], row by row
+  torch::Tensor encode(const torch::Tensor& pixels);
+  torch::Tensor decode(const torch::Tensor& tokens);
+
+ private:
+  // The tokens here are [batch, grid height, grid width], and the pixels need not be clamped.
+  virtual torch::Tensor encode_grid(const torch::Tensor& pixels) = 0;
+  virtual torch::Tensor decode_grid(const torch::Tensor& tokens) = 0;
+};
+
+std::shared_ptr<ImageTokenizer> make_image_tokenizer(const std::string& type,
+                                                     const OptionValues& settings);
+
+}  // namespace dalle

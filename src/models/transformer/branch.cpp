@@ -1,0 +1,85 @@
+#include "dalle/models/transformer/branch.h"
+
+#include "dalle/ops/dropout.h"
+
+namespace dalle {
+namespace {
+
+using torch::Tensor;
+namespace nn = torch::nn;
+
+constexpr int64_t kFeedForwardRatio = 4;
+
+// LayerScale (Touvron et al. 2021) as DALLE-pytorch applies it: deep layers start nearly silent.
+double initial_scale(int layer) {
+  if (layer < 18) {
+    return 0.1;
+  }
+  return layer < 24 ? 1e-5 : 1e-6;
+}
+
+Tensor geglu(const Tensor& x) {
+  const std::vector<Tensor> halves = x.chunk(2, -1);
+  return halves[0] * torch::gelu(halves[1]);
+}
+
+}  // namespace
+
+Branch::Branch(const TransformerOptions& options, int index, const Branch* lender)
+    : options_(options), index_(index), borrows_(lender != nullptr) {
+  const int64_t dim = options.dim;
+  norm_ = register_module("norm", nn::LayerNorm(nn::LayerNormOptions({dim})));
+  if (borrows_) {
+    input_ = lender->input_;
+    output_ = lender->output_;
+  } else {
+    const int64_t width =
+        is_attention() ? options.heads * options.dim_head : kFeedForwardRatio * dim;
+    const int64_t parts = is_attention() ? 3 : 2;
+    input_ = register_module(
+        "input", nn::Linear(nn::LinearOptions(dim, parts * width).bias(!is_attention())));
+    output_ = register_module("output", nn::Linear(width, dim));
+  }
+  if (options.sandwich_norm) {
+    output_norm_ = register_module("output_norm", nn::LayerNorm(nn::LayerNormOptions({dim})));
+  }
+  scale_ = register_parameter("scale", torch::full({dim}, initial_scale(layer())));
+}
+
+Tensor Branch::forward(const Tensor& stream, const Pass& pass) {
+  Tensor x = norm_(stream);
+  if (options_.shift_tokens) {
+    x = pass.context->shift(index_, x);
+  }
+  x = is_attention() ? attention(x, pass) : feed_forward(x, pass);
+  return options_.sandwich_norm ? output_norm_(x.to(stream.scalar_type())) : x;
+}
+
+Tensor Branch::attention(const Tensor& x, const Pass& pass) {
+  Tensor qkv = input_(x).unflatten(-1, {3, options_.heads, options_.dim_head});
+  if (pass.rotation) {
+    qkv = pass.rotation->apply(qkv);
+  }
+  const Tensor output = output_(pass.context->attend(layer(), qkv).flatten(2));
+  return pass.noise ? seeded_dropout(output, options_.attn_dropout,
+                                     pass.noise->fork("attention dropout", layer()))
+                    : output;
+}
+
+Tensor Branch::feed_forward(const Tensor& x, const Pass& pass) {
+  const Tensor hidden = geglu(input_(x));
+  return output_(pass.noise ? seeded_dropout(hidden, options_.ff_dropout,
+                                             pass.noise->fork("feed-forward dropout", layer()))
+                            : hidden);
+}
+
+std::vector<Tensor> Branch::weights() const {
+  std::vector<Tensor> all = parameters();
+  if (borrows_) {
+    std::ranges::move(input_->parameters(), std::back_inserter(all));
+    std::ranges::move(output_->parameters(), std::back_inserter(all));
+  }
+  return all;
+}
+
+}  // namespace dalle

@@ -1,0 +1,50 @@
+#include "dalle/models/transformer/rotary.h"
+
+#include <numbers>
+
+#include "dalle/core/error.h"
+
+namespace dalle {
+
+using torch::Tensor;
+
+// In fp32 and in the original's order: at 8192 radians, one rounding is a thousandth of a turn.
+Tensor rotary_angles(int64_t text_positions, Grid grid, int64_t head_dim) {
+  constexpr double kImagePlaceInText = 8192;
+  constexpr double kTextPlaceInImage = -10;
+  const int64_t third = head_dim / 3;
+  const int64_t pairs = third / 2;
+  if (pairs == 0) {
+    throw InputError("--rotary_emb needs --dim_head 6 or more, got ", head_dim);
+  }
+  const Tensor text_rates =
+      torch::pow(10000, torch::arange(0, 2 * pairs, 2, torch::kFloat) / third).reciprocal();
+  const Tensor image_rates = torch::linspace(1, 5, pairs) * std::numbers::pi;
+
+  const Tensor places = torch::cat({torch::arange(text_positions, torch::kFloat),
+                                    torch::full({grid.cells()}, kImagePlaceInText)});
+  const Tensor outside = torch::full({text_positions}, kTextPlaceInImage);
+  const Tensor rows =
+      torch::cat({outside, torch::linspace(-1, 1, grid.height).repeat_interleave(grid.width)});
+  const Tensor columns =
+      torch::cat({outside, torch::linspace(-1, 1, grid.width).repeat(grid.height)});
+  return torch::cat({places.outer(text_rates), rows.outer(image_rates), columns.outer(image_rates)},
+                    1);
+}
+
+Rotation::Rotation(const Tensor& angles) {
+  const Tensor shaped = angles.unsqueeze(1).unsqueeze(1);
+  const Tensor sines = shaped.sin();
+  cosines_ = shaped.cos().unsqueeze(-1);
+  signed_sines_ = torch::stack({-sines, sines}, -1);
+}
+
+Tensor Rotation::apply(const Tensor& qkv) const {
+  const int64_t width = 2 * cosines_.size(-2);
+  const std::vector<Tensor> parts = qkv.split_with_sizes({width, qkv.size(-1) - width}, -1);
+  const Tensor pairs = parts[0].unflatten(-1, {-1, 2});
+  const Tensor turned = (pairs * cosines_).addcmul(pairs.flip(-1), signed_sines_);
+  return torch::cat({turned.flatten(-2).to(qkv.scalar_type()), parts[1]}, -1);
+}
+
+}  // namespace dalle

@@ -1,0 +1,225 @@
+#include "dalle/models/transformer/transformer.h"
+
+#include <torch/utils.h>
+
+#include "dalle/kernels/cpu/attention.h"
+#include "dalle/models/transformer/token_shift.h"
+#include "dalle/ops/head_loss.h"
+#include "dalle/ops/reversible.h"
+
+namespace dalle {
+namespace {
+
+using torch::Tensor;
+namespace nn = torch::nn;
+
+constexpr ConvWindow kCentredWindow{.above = 2, .left = 2, .right = 2};
+
+int count_positions(const TransformerOptions& options, const TokenSpace& tokens) {
+  const int64_t positions = options.text_seq_len + tokens.grid.cells();
+  if (positions > Transformer::kMaxPositions) {
+    throw InputError(options.text_seq_len, " text and ", tokens.grid.cells(),
+                     " image tokens pass the limit of ", Transformer::kMaxPositions,
+                     " positions. Train the VAE with more --num_layers.");
+  }
+  return static_cast<int>(positions);
+}
+
+}  // namespace
+
+Transformer::Transformer(const TransformerOptions& options, const TokenSpace& tokens,
+                         BlockLayout layout)
+    : options_(options), tokens_(tokens), layout_(std::move(layout)) {
+  const int positions = count_positions(options, tokens);
+  if (options.has_layers_of(AttentionType::kSparse) &&
+      layout_.blocks * BlockLayout::kBlockSize < positions) {
+    throw InputError("the sparse layout covers ", layout_.blocks * BlockLayout::kBlockSize, " of ",
+                     positions, " positions");
+  }
+  for (const AttentionType type : options.attn_types) {
+    masks_.try_emplace(
+        type,
+        AttentionPattern{.type = type,
+                         .text_positions = static_cast<int>(options.text_seq_len) + 1,
+                         .grid = tokens.grid,
+                         .window = options.conv_window == ConvPlacement::kCentred ? kCentredWindow
+                                                                                  : ConvWindow{},
+                         .layout = type == AttentionType::kSparse ? layout_ : BlockLayout{}});
+  }
+
+  add_embeddings();
+  add_branches();
+  const int64_t dim = options.dim;
+  final_norm_ = register_module("final_norm", nn::LayerNorm(nn::LayerNormOptions({dim})));
+  text_head_ =
+      register_module("text_head", nn::Linear(dim, tokens.text_tokens + options.text_seq_len));
+  image_head_ = register_module("image_head", nn::Linear(dim, tokens.image_tokens));
+}
+
+void Transformer::add_embeddings() {
+  const int64_t dim = options_.dim;
+  const int64_t length = options_.text_seq_len;
+  if (!options_.share_input_output_emb) {
+    text_embedding_ =
+        register_module("text_embedding", nn::Embedding(tokens_.text_tokens + length, dim));
+    image_embedding_ = register_module("image_embedding", nn::Embedding(tokens_.image_tokens, dim));
+  }
+  if (options_.rotary_emb) {
+    rotary_angles_ = register_buffer("rotary_angles",
+                                     rotary_angles(length + 1, tokens_.grid, options_.dim_head));
+  } else {
+    text_positions_ = register_parameter("text_positions", torch::randn({length + 1, dim}));
+    image_rows_ = register_parameter("image_rows", torch::randn({tokens_.grid.height, dim}));
+    image_columns_ = register_parameter("image_columns", torch::randn({tokens_.grid.width, dim}));
+  }
+}
+
+void Transformer::add_branches() {
+  const auto layers = register_module("layers", std::make_shared<nn::Module>());
+  for (int64_t layer = 0; layer < options_.depth; ++layer) {
+    const auto group =
+        layers->register_module(std::to_string(layer), std::make_shared<nn::Module>());
+    for (const char* name : {"attention", "feed_forward"}) {
+      const auto index = static_cast<int>(branches_.size());
+      const int64_t owner = options_.projection_owner(index);
+      const Branch* lender = owner == index ? nullptr : branches_[owner].get();
+      branches_.push_back(
+          group->register_module(name, std::make_shared<Branch>(options_, index, lender)));
+    }
+  }
+}
+
+void Transformer::set_rotary_angles(const Tensor& angles) {
+  if (!options_.rotary_emb || angles.dim() != 2 || angles.size(0) != rotary_angles_.size(0) ||
+      angles.size(1) < 1 || 2 * angles.size(1) > options_.dim_head) {
+    throw InputError("a table of ", angles.sizes(), " rotary angles does not fit the model");
+  }
+  rotary_angles_.set_data(
+      angles.to(rotary_angles_.options(), /*non_blocking=*/false, /*copy=*/true));
+}
+
+AttentionMask& Transformer::mask(int layer) {
+  return masks_.at(options_.attention_type(layer));
+}
+
+Tensor Transformer::shift(int /*branch*/, const Tensor& x) {
+  return shift_tokens(x, options_.text_seq_len + 1, tokens_.grid);
+}
+
+Tensor Transformer::attend(int layer, const Tensor& qkv) {
+  if (attention_) {
+    return attention_(qkv, mask(layer));
+  }
+  return qkv.is_cpu() ? tiled_attention(cpu_attention_kernel())(qkv, mask(layer))
+                      : libtorch_attention(qkv, mask(layer));
+}
+
+Tensor Transformer::with_padding_ids(const Tensor& text) const {
+  TORCH_CHECK(text.dim() == 2 && text.size(1) == options_.text_seq_len,
+              "transformer: expected text of [batch, ", options_.text_seq_len, "], got ",
+              text.sizes());
+  const Tensor padding_ids =
+      torch::arange(tokens_.text_tokens, tokens_.text_tokens + text.size(1), text.options());
+  return torch::where(text == 0, padding_ids, text);
+}
+
+Tensor Transformer::embed_text(const Tensor& text) {
+  const Tensor& table =
+      options_.share_input_output_emb ? text_head_->weight : text_embedding_->weight;
+  // The start token is id 0.
+  const Tensor x = torch::embedding(table, torch::constant_pad_nd(with_padding_ids(text), {1, 0}));
+  return options_.rotary_emb ? x : x + text_positions_;
+}
+
+Tensor Transformer::embed_image(const Tensor& image_tokens, int64_t first_cell) {
+  const Tensor& table =
+      options_.share_input_output_emb ? image_head_->weight : image_embedding_->weight;
+  Tensor x = torch::embedding(table, image_tokens);
+  if (options_.rotary_emb) {
+    return x;
+  }
+  // Only the rows of the grid that hold these cells: a decoding step has one.
+  const int64_t width = tokens_.grid.width;
+  const int64_t count = image_tokens.size(1);
+  const Tensor rows =
+      image_rows_.slice(0, first_cell / width, (first_cell + count + width - 1) / width);
+  const Tensor positions = (rows.unsqueeze(1) + image_columns_).flatten(0, 1);
+  return x + positions.narrow(0, first_cell % width, count);
+}
+
+Tensor Transformer::run_layers(Tensor x, SequenceContext& context,
+                               const std::optional<NoiseKey>& noise) {
+  Pass pass{.context = &context, .noise = noise};
+  if (options_.rotary_emb) {
+    pass.rotation.emplace(rotary_angles_.narrow(0, context.first_position(), x.size(1)));
+  }
+  if (!options_.stable_softmax) {
+    return final_norm_(run_branches(std::move(x), pass));
+  }
+  // Two remedies for fp16 from CogView (Ding et al. 2021), as DALLE-pytorch has them.
+  constexpr double kEmbeddingGradientShare = 0.1;
+  x = run_branches(x.detach() + (x - x.detach()) * kEmbeddingGradientShare, pass);
+  return final_norm_(x / x.detach().amax(-1, /*keepdim=*/true));
+}
+
+Tensor Transformer::run_branches(Tensor x, const Pass& pass) {
+  if (!options_.reversible) {
+    for (const auto& branch : branches_) {
+      x = x.addcmul(branch->forward(x, pass), branch->scale());
+    }
+    return x;
+  }
+  std::vector<ResidualBranch> stack;
+  stack.reserve(branches_.size());
+  for (const auto& branch : branches_) {
+    stack.push_back(
+        {.function =
+             [branch, pass](const Tensor& stream) {
+               return branch->forward(stream, pass) * branch->scale();
+             },
+         .weights = torch::GradMode::is_enabled() ? branch->weights() : std::vector<Tensor>{}});
+  }
+  return reversible_stack(x, std::move(stack));
+}
+
+Tensor Transformer::forward(const Tensor& text, const Tensor& image_tokens,
+                            const std::optional<NoiseKey>& noise) {
+  const int64_t cells = tokens_.grid.cells();
+  TORCH_CHECK(image_tokens.dim() == 2 && image_tokens.size(1) == cells,
+              "transformer: expected image tokens of [batch, ", cells, "], got ",
+              image_tokens.sizes());
+  return run_layers(
+      torch::cat({embed_text(text), embed_image(image_tokens.narrow(1, 0, cells - 1), 0)}, 1),
+      *this, noise);
+}
+
+TransformerLoss Transformer::loss(const Tensor& text, const Tensor& image_tokens,
+                                  const std::optional<NoiseKey>& noise) {
+  const auto loss_of = [](const Tensor& hidden, const nn::Linear& head, const Tensor& targets) {
+    return head_loss({.hidden = hidden.flatten(0, 1),
+                      .weight = head->weight,
+                      .bias = head->bias,
+                      .targets = targets.flatten()});
+  };
+  const std::vector<Tensor> hidden =
+      forward(text, image_tokens, noise)
+          .split_with_sizes({options_.text_seq_len, tokens_.grid.cells()}, 1);
+  const Tensor text_loss = loss_of(hidden[0], text_head_, with_padding_ids(text));
+  const Tensor image_loss = loss_of(hidden[1], image_head_, image_tokens);
+  const double weight = options_.loss_img_weight;
+  return {.total = (text_loss + weight * image_loss) / (weight + 1),
+          .text = text_loss,
+          .image = image_loss};
+}
+
+std::shared_ptr<Transformer> make_transformer(const TransformerOptions& options,
+                                              const TokenSpace& tokens, uint64_t seed) {
+  const int positions = count_positions(options, tokens);
+  torch::manual_seed(derive_seed(seed, "transformer weights"));
+  return std::make_shared<Transformer>(options, tokens,
+                                       options.has_layers_of(AttentionType::kSparse)
+                                           ? random_block_layout(positions, seed)
+                                           : BlockLayout{});
+}
+
+}  // namespace dalle

@@ -1,0 +1,177 @@
+#include "dalle/models/vae/discrete_vae.h"
+
+#include <cmath>
+
+#include "layers.h"
+
+namespace dalle {
+namespace {
+
+using torch::Tensor;
+namespace nn = torch::nn;
+
+// The function whose gradient ReinMax (Liu et al. 2023) passes on: right to second order, where the
+// relaxed draw's is right to first.
+Tensor reinmax_surrogate(const Tensor& logits, const Tensor& one_hot, double temperature) {
+  const Tensor midpoint = (one_hot + (logits.detach() / temperature).softmax(-1)) / 2;
+  const Tensor moved = midpoint.clamp_min(1e-20).log() + (logits - logits.detach());
+  return 2 * moved.softmax(-1) - logits.softmax(-1) / 2;
+}
+
+// A relaxed one-hot draw along the last dimension. Straight-through makes the value exactly one-hot
+// and keeps the relaxed draw's gradient.
+Tensor gumbel_softmax(const Tensor& logits, double temperature, const VaeLossOptions& options,
+                      const NoiseKey& noise) {
+  Tensor soft = gumbel_noise(noise, logits.sizes(), logits.device())
+                    .add_(logits)
+                    .div_(temperature)
+                    .softmax(-1);
+  if (!options.straight_through && !options.reinmax) {
+    return soft;
+  }
+  const Tensor one_hot = torch::zeros_like(soft).scatter_(-1, soft.argmax(-1, /*keepdim=*/true), 1);
+  const Tensor surrogate = options.reinmax ? reinmax_surrogate(logits, one_hot, temperature) : soft;
+  return (surrogate - surrogate.detach()) + one_hot;
+}
+
+// KL(softmax(logits) || uniform) for each cell.
+Tensor kl_from_uniform(const Tensor& logits) {
+  const Tensor log_probabilities = logits.log_softmax(-1);
+  return (log_probabilities.exp() * log_probabilities).sum(-1) + std::log(logits.size(-1));
+}
+
+}  // namespace
+
+void DiscreteVaeOptions::declare(OptionSet& options) {
+  options.begin_group("Model", Lifetime::kFixed);
+  options.add("image_size", image_size, {2, 4096}, "Side of the square pictures, in pixels");
+  options.add("transparent", transparent, "Learn an alpha channel too");
+  options.add("num_tokens", num_tokens, {2, 1 << 20}, "Size of the codebook");
+  options.add("num_layers", num_layers, {1, 10}, "How often the picture's side is halved");
+  options.add("num_resnet_blocks", num_resnet_blocks, {0, 64},
+              "Residual blocks in the encoder, and in the decoder");
+  options.add("emb_dim", emb_dim, {1, 16384}, "Width of the codebook");
+  options.add("hidden_dim", hidden_dim, {1, 8192}, "Width of the convolutions");
+}
+
+void VaeLossOptions::declare(OptionSet& options) {
+  options.begin_group("Loss", Lifetime::kRun);
+  options.add("smooth_l1_loss", smooth_l1_loss, "Smooth L1 instead of the squared error");
+  options.add(
+      "kl_loss_weight", kl_loss_weight, {0, 1e6},
+      "Weight of the KL term, which is summed over the batch and the cells as in DALLE-pytorch");
+  options.add("straight_through", straight_through,
+              "Decode one-hot codes while training, as sampling will");
+  options.add("reinmax", reinmax, "Straight-through, with ReinMax's more accurate gradient");
+}
+
+DiscreteVae::DiscreteVae(const DiscreteVaeOptions& options)
+    : options_(options), grid_(halved_grid(options.image_size, options.num_layers)) {
+  const int64_t channels = geometry().channels;
+  const int64_t width = options.hidden_dim;
+  codebook_ = register_parameter("codebook", torch::randn({options.num_tokens, options.emb_dim}));
+
+  const auto encoder = add_group(*this, "encoder");
+  const auto down = add_group(*encoder, "down");
+  for (int64_t layer = 0; layer < options.num_layers; ++layer) {
+    const auto shape =
+        nn::Conv2dOptions(layer == 0 ? channels : width, width, 4).stride(2).padding(1);
+    down_.emplace_back(down->register_module(std::to_string(layer), nn::Conv2d(shape)));
+  }
+  encoder_blocks_ = add_residual_blocks(*encoder);
+  to_logits_ = encoder->register_module("to_logits", same_size_conv(width, options.num_tokens, 1));
+
+  const auto decoder = add_group(*this, "decoder");
+  if (options.num_resnet_blocks > 0) {
+    from_codes_ = decoder->register_module("from_codes", same_size_conv(options.emb_dim, width, 1));
+  }
+  decoder_blocks_ = add_residual_blocks(*decoder);
+  const auto up = add_group(*decoder, "up");
+  for (int64_t layer = 0; layer < options.num_layers; ++layer) {
+    const int64_t from = layer == 0 && from_codes_.is_empty() ? options.emb_dim : width;
+    const auto shape = nn::ConvTranspose2dOptions(from, width, 4).stride(2).padding(1);
+    up_.emplace_back(up->register_module(std::to_string(layer), nn::ConvTranspose2d(shape)));
+  }
+  to_pixels_ = decoder->register_module("to_pixels", same_size_conv(width, channels, 1));
+}
+
+std::vector<DiscreteVae::ResidualBlock> DiscreteVae::add_residual_blocks(nn::Module& parent) const {
+  const int64_t width = options_.hidden_dim;
+  const auto group = add_group(parent, "blocks");
+  std::vector<ResidualBlock> blocks;
+  for (int64_t index = 0; index < options_.num_resnet_blocks; ++index) {
+    const auto block = add_group(*group, std::to_string(index));
+    blocks.push_back({.first = block->register_module("first", same_size_conv(width, width, 3)),
+                      .second = block->register_module("second", same_size_conv(width, width, 3)),
+                      .mix = block->register_module("mix", same_size_conv(width, width, 1))});
+  }
+  return blocks;
+}
+
+ImageGeometry DiscreteVae::geometry() const {
+  return {.image_size = static_cast<int>(options_.image_size),
+          .channels = options_.transparent ? 4 : 3,
+          .grid = grid_,
+          .codebook_size = options_.num_tokens};
+}
+
+Tensor DiscreteVae::normalise(const Tensor& pixels) {
+  Tensor normalised = pixels.clone(torch::MemoryFormat::ChannelsLast);
+  normalised.narrow(1, 0, 3).mul_(2).sub_(1);
+  return normalised;
+}
+
+Tensor DiscreteVae::run_blocks(std::vector<ResidualBlock>& blocks, Tensor x) {
+  for (ResidualBlock& block : blocks) {
+    x = x + block.mix(block.second(block.first(x).relu_()).relu_());
+  }
+  return x;
+}
+
+Tensor DiscreteVae::logits(const Tensor& pixels) {
+  Tensor x = normalise(pixels);
+  for (nn::Conv2d& layer : down_) {
+    x = layer(x).relu_();
+  }
+  return to_logits_(run_blocks(encoder_blocks_, x)).permute({0, 2, 3, 1});
+}
+
+Tensor DiscreteVae::run_decoder(const Tensor& codes) {
+  Tensor x = codes.permute({0, 3, 1, 2});
+  if (!from_codes_.is_empty()) {
+    x = run_blocks(decoder_blocks_, from_codes_(x));
+  }
+  for (nn::ConvTranspose2d& layer : up_) {
+    x = layer(x).relu_();
+  }
+  return to_pixels_(x);
+}
+
+Tensor DiscreteVae::encode_grid(const Tensor& pixels) {
+  return logits(pixels).argmax(-1);
+}
+
+Tensor DiscreteVae::decode_grid(const Tensor& tokens) {
+  Tensor pixels = run_decoder(torch::embedding(codebook_, tokens));
+  pixels.narrow(1, 0, 3).add_(1).div_(2);
+  return pixels;
+}
+
+VaeLoss DiscreteVae::loss(const Tensor& pixels, const VaeLossOptions& options, double temperature,
+                          const NoiseKey& noise) {
+  const Tensor scores = logits(pixels).to(torch::kFloat);
+  const Tensor choice = gumbel_softmax(scores, temperature, options, noise.fork("gumbel"));
+  const Tensor decoded = run_decoder(choice.matmul(codebook_)).to(torch::kFloat);
+
+  const Tensor target = normalise(pixels);
+  const Tensor error = options.smooth_l1_loss ? torch::smooth_l1_loss(decoded, target)
+                                              : torch::mse_loss(decoded, target);
+  if (options.kl_loss_weight == 0) {
+    return {.total = error, .reconstruction = error};
+  }
+  const Tensor kl = kl_from_uniform(scores);
+  return {
+      .total = error + options.kl_loss_weight * kl.sum(), .reconstruction = error, .kl = kl.mean()};
+}
+
+}  // namespace dalle

@@ -1,0 +1,46 @@
+#include "dalle/models/vae/image_tokenizer.h"
+
+#include <torch/utils.h>
+
+#include "dalle/models/vae/discrete_vae.h"
+#include "dalle/models/vae/openai_vae.h"
+#include "dalle/models/vae/vqgan.h"
+#include "dalle/runtime/autocast.h"
+
+namespace dalle {
+
+torch::Tensor ImageTokenizer::encode(const torch::Tensor& pixels) {
+  const ImageGeometry expected = geometry();
+  TORCH_CHECK(pixels.dim() == 4 && pixels.size(1) == expected.channels &&
+                  pixels.size(2) == expected.image_size && pixels.size(3) == expected.image_size,
+              "encode: expected [batch, ", expected.channels, ", ", expected.image_size, ", ",
+              expected.image_size, "], got ", pixels.sizes());
+  const torch::NoGradGuard no_grad;
+  const AutocastScope fp32(pixels.device(), torch::kFloat);
+  return encode_grid(pixels).flatten(1);
+}
+
+torch::Tensor ImageTokenizer::decode(const torch::Tensor& tokens) {
+  const Grid grid = geometry().grid;
+  TORCH_CHECK(tokens.dim() == 2 && tokens.size(1) == grid.cells(), "decode: expected [batch, ",
+              grid.cells(), "], got ", tokens.sizes());
+  const torch::NoGradGuard no_grad;
+  const AutocastScope fp32(tokens.device(), torch::kFloat);
+  return decode_grid(tokens.unflatten(1, {grid.height, grid.width})).clamp(0, 1);
+}
+
+std::shared_ptr<ImageTokenizer> make_image_tokenizer(const std::string& type,
+                                                     const OptionValues& settings) {
+  if (type == DiscreteVae::kType) {
+    return std::make_shared<DiscreteVae>(options_from<DiscreteVaeOptions>(settings));
+  }
+  if (type == Vqgan::kType) {
+    return std::make_shared<Vqgan>(options_from<VqganOptions>(settings));
+  }
+  if (type == OpenAiVae::kType) {
+    return std::make_shared<OpenAiVae>(options_from<OpenAiVaeOptions>(settings));
+  }
+  throw InputError("unknown image tokenizer '", type, "'. A newer dalle-cpp may read it.");
+}
+
+}  // namespace dalle

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <torch/nn/module.h>
+#include <torch/nn/modules/conv.h>
+
+#include "dalle/core/error.h"
+#include "dalle/kernels/attention_pattern.h"
+
+// The pieces that every image tokenizer is built from.
+namespace dalle {
+
+// A module that only gives its children a common prefix.
+inline std::shared_ptr<torch::nn::Module> add_group(torch::nn::Module& parent,
+                                                    const std::string& name) {
+  return parent.register_module(name, std::make_shared<torch::nn::Module>());
+}
+
+inline torch::nn::Conv2d same_size_conv(int64_t from, int64_t to, int64_t size) {
+  return torch::nn::Conv2d(torch::nn::Conv2dOptions(from, to, size).padding(size / 2));
+}
+
+inline Grid halved_grid(int64_t image_size, int64_t halvings) {
+  if (image_size % (int64_t{1} << halvings) != 0) {
+    throw InputError("--image_size ", image_size, " cannot be halved ", halvings,
+                     " times, as the image tokenizer's layers do. Use a multiple of ",
+                     1 << halvings, ".");
+  }
+  const auto side = static_cast<int>(image_size >> halvings);
+  return {.height = side, .width = side};
+}
+
+}  // namespace dalle

@@ -1,0 +1,109 @@
+#include "dalle/models/vae/openai_vae.h"
+
+#include "layers.h"
+
+namespace dalle {
+namespace {
+
+using torch::Tensor;
+
+// Pixels are kept this far from 0 and 1, where the logit-Laplace likelihood is infinite.
+constexpr double kMargin = 0.1;
+constexpr int kConvolutionsPerBlock = 4;
+
+}  // namespace
+
+void OpenAiVaeOptions::declare(OptionSet& options) {
+  options.begin_group("Model", Lifetime::kFixed);
+  options.add("image_size", image_size, {8, 4096}, "Side of the square pictures, in pixels");
+  options.add("num_tokens", num_tokens, {2, 1 << 20}, "Size of the codebook");
+  options.add("blocks_per_group", blocks_per_group, {1, 16}, "Blocks at each resolution");
+  options.add("encoder_dim", encoder_dim, {4, 1024}, "Width of the encoder at full resolution");
+  options.add("decoder_dim", decoder_dim, {4, 1024}, "Width of the decoder at full resolution");
+  options.add("emb_dim", emb_dim, {1, 16384}, "Width of the codebook");
+}
+
+OpenAiVae::OpenAiVae(const OpenAiVaeOptions& options)
+    : options_(options), grid_(halved_grid(options.image_size, kGroups - 1)) {
+  const auto encoder = add_group(*this, "encoder");
+  encoder_.input = encoder->register_module("input", same_size_conv(3, options.encoder_dim, 7));
+  encoder_.blocks = add_blocks(*encoder, Direction::kDown);
+  encoder_.output = encoder->register_module(
+      "output", same_size_conv(options.encoder_dim << (kGroups - 1), options.num_tokens, 1));
+
+  const auto decoder = add_group(*this, "decoder");
+  decoder_.input =
+      decoder->register_module("input", same_size_conv(options.num_tokens, options.emb_dim, 1));
+  decoder_.blocks = add_blocks(*decoder, Direction::kUp);
+  // A mean and a spread for each colour.
+  decoder_.output = decoder->register_module("output", same_size_conv(options.decoder_dim, 6, 1));
+}
+
+std::vector<OpenAiVae::Block> OpenAiVae::add_blocks(torch::nn::Module& parent,
+                                                    Direction direction) const {
+  const bool down = direction == Direction::kDown;
+  const auto list = add_group(parent, "blocks");
+  std::vector<Block> blocks(kGroups * options_.blocks_per_group);
+  int64_t from = down ? options_.encoder_dim : options_.emb_dim;
+  for (int64_t index = 0; index < std::ssize(blocks); ++index) {
+    const int64_t group = index / options_.blocks_per_group;
+    const int64_t to =
+        down ? options_.encoder_dim << group : options_.decoder_dim << (kGroups - 1 - group);
+    const auto block = add_group(*list, std::to_string(index));
+    if (from != to) {
+      blocks[index].shortcut = block->register_module("shortcut", same_size_conv(from, to, 1));
+    }
+    for (int step = 0; step < kConvolutionsPerBlock; ++step) {
+      const bool first = step == 0;
+      const bool last = step + 1 == kConvolutionsPerBlock;
+      const bool pointwise = down ? last : first;
+      blocks[index].convolutions.emplace_back(block->register_module(
+          concat("conv_", step + 1),
+          same_size_conv(first ? from : to / 4, last ? to : to / 4, pointwise ? 1 : 3)));
+    }
+    from = to;
+  }
+  return blocks;
+}
+
+ImageGeometry OpenAiVae::geometry() const {
+  return {.image_size = static_cast<int>(options_.image_size),
+          .channels = 3,
+          .grid = grid_,
+          .codebook_size = options_.num_tokens};
+}
+
+Tensor OpenAiVae::run(Half& half, Tensor x, Direction direction) const {
+  const int64_t count = std::ssize(half.blocks);
+  for (int64_t index = 0; index < count; ++index) {
+    if (index > 0 && index % options_.blocks_per_group == 0) {
+      x = direction == Direction::kDown
+              ? torch::max_pool2d(x, 2)
+              : torch::upsample_nearest2d(x, {2 * x.size(2), 2 * x.size(3)});
+    }
+    Block& block = half.blocks[index];
+    Tensor residual = x;
+    for (torch::nn::Conv2d& convolution : block.convolutions) {
+      residual = convolution(residual.relu());
+    }
+    x = (block.shortcut.is_empty() ? x : block.shortcut(x))
+            .add(residual, 1.0 / static_cast<double>(count * count));
+  }
+  return half.output(x.relu_());
+}
+
+Tensor OpenAiVae::encode_grid(const Tensor& pixels) {
+  const Tensor x =
+      (pixels * (1 - 2 * kMargin) + kMargin).contiguous(torch::MemoryFormat::ChannelsLast);
+  return run(encoder_, encoder_.input(x), Direction::kDown).argmax(1);
+}
+
+Tensor OpenAiVae::decode_grid(const Tensor& tokens) {
+  // A 1 x 1 convolution of a one-hot code is a look-up.
+  const Tensor codes =
+      torch::embedding(decoder_.input->weight.flatten(1).t(), tokens) + decoder_.input->bias;
+  const Tensor means = run(decoder_, codes.permute({0, 3, 1, 2}), Direction::kUp).narrow(1, 0, 3);
+  return (means.sigmoid() - kMargin) / (1 - 2 * kMargin);
+}
+
+}  // namespace dalle
