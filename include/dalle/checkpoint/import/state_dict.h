@@ -1,0 +1,23 @@
+#pragma once
+
+#include <torch/types.h>
+
+#include <map>
+
+namespace dalle {
+
+// Named tensors, and the order in which their file lists them.
+struct StateDict {
+  std::map<std::string, torch::Tensor> tensors;
+  std::vector<std::string> order;
+
+  void add(const std::string& name, const torch::Tensor& tensor);
+  bool has(const std::string& name) const { return tensors.contains(name); }
+  bool has_prefix(const std::string& prefix) const;
+  // An InputError unless it is there and has this many dimensions.
+  const torch::Tensor& at(const std::string& name, int64_t dimensions) const;
+  // Those whose names start with `prefix`, without it.
+  StateDict under(const std::string& prefix) const;
+};
+
+}  // namespace dalle

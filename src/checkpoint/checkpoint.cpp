@@ -1,0 +1,173 @@
+#include "dalle/checkpoint/checkpoint.h"
+
+#include <nlohmann/json.hpp>
+#include <torch/utils.h>
+#include <xxhash.h>
+
+namespace dalle {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kFormatName = "dalle-cpp";
+constexpr const char* kChecksumKey = "checksum";
+
+// Of the content and not of the file's layout, so it survives a rewrite by another library.
+std::string checksum(const TensorFile& content) {
+  uint64_t hash = 0;
+  const auto absorb = [&](std::string_view bytes) {
+    hash = XXH64(bytes.data(), bytes.size(), hash);
+  };
+  for (const auto& [key, text] : content.metadata) {
+    if (key != kChecksumKey) {
+      absorb(key);
+      absorb(text);
+    }
+  }
+  for (const auto& [name, tensor] : content.tensors) {
+    absorb(name);
+    absorb(safetensors_type_name(tensor.scalar_type()));
+    absorb(nlohmann::json(tensor.sizes().vec()).dump());
+    absorb(raw_bytes(tensor));
+  }
+  return std::to_string(hash);
+}
+
+std::map<std::string, torch::Tensor> tensors_of(const std::string& prefix,
+                                                const torch::nn::Module& module) {
+  std::map<std::string, torch::Tensor> tensors;
+  for (const auto& group : {module.named_parameters(), module.named_buffers()}) {
+    for (const auto& item : group) {
+      tensors[prefix + item.key()] = item.value();
+    }
+  }
+  return tensors;
+}
+
+}  // namespace
+
+std::string checkpoint_kind_name(CheckpointKind kind) {
+  return kind == CheckpointKind::kVae ? "vae" : "dalle";
+}
+
+Checkpoint::Checkpoint(CheckpointKind kind, fs::path source)
+    : path_(std::move(source)),
+      content_{.metadata = {{"format", kFormatName},
+                            {"format_version", std::to_string(kFormatVersion)},
+                            {"kind", checkpoint_kind_name(kind)}}} {}
+
+Checkpoint Checkpoint::read(const fs::path& path) {
+  Checkpoint checkpoint(path, read_safetensors(path));
+  const auto& metadata = checkpoint.content_.metadata;
+  if (!metadata.contains("format") || metadata.at("format") != kFormatName) {
+    throw InputError(path, " is a safetensors file, but not a dalle-cpp checkpoint");
+  }
+  if (const std::string& version = checkpoint.text("format_version");
+      version != std::to_string(kFormatVersion)) {
+    throw InputError(path, " has format version ", version, " and this release reads version ",
+                     kFormatVersion, ". Update dalle-cpp.");
+  }
+  if (checkpoint.text(kChecksumKey) != checksum(checkpoint.content_)) {
+    throw InputError(path, " is damaged: its content does not match its checksum. Copy it again.");
+  }
+  return checkpoint;
+}
+
+Checkpoint Checkpoint::read(const fs::path& path, CheckpointKind kind) {
+  Checkpoint checkpoint = read(path);
+  checkpoint.require_kind(kind);
+  return checkpoint;
+}
+
+CheckpointKind Checkpoint::kind() const {
+  for (const CheckpointKind kind : {CheckpointKind::kVae, CheckpointKind::kDalle}) {
+    if (text("kind") == checkpoint_kind_name(kind)) {
+      return kind;
+    }
+  }
+  throw InputError(path_, " is of the unknown kind '", text("kind"), "'. Update dalle-cpp.");
+}
+
+void Checkpoint::require_kind(CheckpointKind kind) const {
+  if (this->kind() != kind) {
+    throw InputError(path_, " was written by train_", text("kind"),
+                     has_text("imported_from") ? " or its like" : "",
+                     ", but a checkpoint from train_", checkpoint_kind_name(kind),
+                     " is needed here");
+  }
+}
+
+void Checkpoint::write(const fs::path& path) const {
+  TensorFile content = content_;
+  for (auto& [name, tensor] : content.tensors) {
+    tensor = tensor.cpu().contiguous();
+  }
+  content.metadata[kChecksumKey] = checksum(content);
+  write_safetensors(path, content);
+}
+
+void Checkpoint::put_text(const std::string& key, std::string text) {
+  content_.metadata[key] = std::move(text);
+}
+
+void Checkpoint::put_values(const std::string& key, const OptionValues& values) {
+  put_text(key, nlohmann::json(values).dump());
+}
+
+void Checkpoint::put_tensor(const std::string& name, const torch::Tensor& tensor) {
+  content_.tensors[name] = tensor.detach();
+}
+
+void Checkpoint::put_module(const std::string& prefix, const torch::nn::Module& module) {
+  for (const auto& [name, tensor] : tensors_of(prefix, module)) {
+    put_tensor(name, tensor);
+  }
+}
+
+const std::string& Checkpoint::text(const std::string& key) const {
+  const auto found = content_.metadata.find(key);
+  if (found == content_.metadata.end()) {
+    throw InputError(path_, " is incomplete: its metadata lacks '", key, "'");
+  }
+  return found->second;
+}
+
+OptionValues Checkpoint::values(const std::string& key) const {
+  try {
+    return nlohmann::json::parse(text(key)).get<OptionValues>();
+  } catch (const nlohmann::json::exception&) {
+    throw InputError(path_, " is damaged: its metadata '", key, "' cannot be read");
+  }
+}
+
+const torch::Tensor& Checkpoint::tensor(const std::string& name) const {
+  if (!has_tensor(name)) {
+    throw InputError(path_, " is incomplete: it lacks the tensor '", name, "'");
+  }
+  return content_.tensors.at(name);
+}
+
+void Checkpoint::load_tensor(const std::string& name, const torch::Tensor& destination) const {
+  const torch::Tensor& source = tensor(name);
+  if (source.sizes() != destination.sizes()) {
+    throw InputError(path_, " does not fit its own settings: '", name, "' is ", source.sizes(),
+                     " instead of ", destination.sizes());
+  }
+  const torch::NoGradGuard no_grad;
+  destination.copy_(source);
+}
+
+void Checkpoint::load_module(const std::string& prefix, const torch::nn::Module& module) const {
+  const auto destinations = tensors_of(prefix, module);
+  for (const auto& [name, destination] : destinations) {
+    load_tensor(name, destination);
+  }
+  for (const auto& [name, unused] : content_.tensors) {
+    if (name.starts_with(prefix) && !destinations.contains(name)) {
+      throw InputError(path_, " does not fit its own settings: they have no place for '", name,
+                       "'");
+    }
+  }
+}
+
+}  // namespace dalle

@@ -1,0 +1,239 @@
+#include "image_tokenizers.h"
+
+#include "dalle/models/vae/openai_vae.h"
+#include "dalle/models/vae/vqgan.h"
+#include "weight_names.h"
+
+namespace dalle {
+namespace {
+
+using torch::Tensor;
+
+constexpr int64_t kMaxHalvings = 10;
+
+// How many of PREFIX first SUFFIX, PREFIX first+1 SUFFIX, ... start the name of a weight.
+int64_t count_numbered(const StateDict& weights, const std::string& prefix,
+                       const std::string& suffix, int64_t first = 0) {
+  int64_t count = 0;
+  while (weights.has_prefix(concat(prefix, first + count, suffix))) {
+    ++count;
+  }
+  return count;
+}
+
+int64_t image_size(const TokenizerClues& clues, int64_t halvings) {
+  return clues.grid_side ? *clues.grid_side << std::clamp<int64_t>(halvings, 0, kMaxHalvings)
+                         : clues.image_size;
+}
+
+void put_weight(Checkpoint& checkpoint, const std::string& name, const Tensor& weight) {
+  checkpoint.put_tensor("image_tokenizer." + name, weight);
+}
+
+// Lower bounds that are within a small factor of the truth.
+int64_t least_weights(const DiscreteVaeOptions& options) {
+  const int64_t width = options.hidden_dim;
+  return (16 * (options.num_layers - 1) + 36 * options.num_resnet_blocks) * width * width +
+         width * (options.num_tokens + options.emb_dim);
+}
+
+int64_t least_weights(const OpenAiVaeOptions& options) {
+  const int64_t width = std::max(options.encoder_dim, options.decoder_dim);
+  return 64 * options.blocks_per_group * width * width + options.num_tokens * options.encoder_dim;
+}
+
+int64_t least_weights(const VqganOptions& options) {
+  int64_t count = options.shape.z_channels * options.emb_dim;
+  for (const int64_t multiple : options.shape.ch_mult) {
+    const int64_t width = multiple * options.shape.hidden_dim;
+    count += 18 * options.shape.num_res_blocks * width * width;
+  }
+  return count;
+}
+
+// Returns the size of the codebook.
+template <class Options>
+int64_t put_settings(Checkpoint& checkpoint, std::string_view type, Options options) {
+  declared(options).validate();
+  // The network is built before its shapes are compared, and a small file must not make it huge.
+  int64_t stored = 0;
+  for (const auto& [name, tensor] : checkpoint.tensors()) {
+    stored += tensor.numel();
+  }
+  if (stored < least_weights(options)) {
+    throw InputError("its image tokenizer has too few weights for its widths");
+  }
+  checkpoint.put_text("image_tokenizer_type", std::string(type));
+  checkpoint.put_values("image_tokenizer", stored_values(options));
+  return options.num_tokens;
+}
+
+int64_t import_discrete_vae(const StateDict& weights, const TokenizerClues& clues,
+                            Checkpoint& checkpoint) {
+  const Tensor& codebook = weights.at("codebook.weight", 2);
+  const Tensor& first = weights.at("encoder.0.0.weight", 4);
+  if (first.size(1) != 3 && first.size(1) != 4) {
+    throw InputError("its pictures have ", first.size(1), " channels, and ours have 3 or 4");
+  }
+  const int64_t layers = count_numbered(weights, "encoder.", ".0.");
+  const DiscreteVaeOptions options{
+      .image_size = image_size(clues, layers),
+      .transparent = first.size(1) == 4,
+      .num_tokens = codebook.size(0),
+      .num_layers = layers,
+      .num_resnet_blocks = count_numbered(weights, "encoder.", ".net.", layers),
+      .emb_dim = codebook.size(1),
+      .hidden_dim = first.size(0)};
+  const auto names = discrete_vae_weight_names(options);
+  for (const auto& [name, weight] : weights.tensors) {
+    if (!names.contains(name)) {
+      throw InputError("its tensor '", name, "' is no part of DALLE-pytorch's DiscreteVAE");
+    }
+    put_weight(checkpoint, names.at(name), weight);
+  }
+  return put_settings(checkpoint, DiscreteVae::kType, options);
+}
+
+void put_openai_half(const StateDict& weights, const std::string& half, int64_t blocks_per_group,
+                     Checkpoint& checkpoint) {
+  const auto put_convolution = [&](const std::string& theirs, const std::string& ours) {
+    put_weight(checkpoint, concat(half, ours, ".weight"), weights.at(theirs + ".w", 4));
+    put_weight(checkpoint, concat(half, ours, ".bias"), weights.at(theirs + ".b", 1));
+  };
+  put_convolution("input", "input");
+  put_convolution("output.conv", "output");
+  for (int64_t index = 0; index < OpenAiVae::kGroups * blocks_per_group; ++index) {
+    const std::string block =
+        concat("group_", index / blocks_per_group + 1, ".block_", index % blocks_per_group + 1);
+    if (weights.has(block + ".id_path.w")) {
+      put_convolution(block + ".id_path", concat("blocks.", index, ".shortcut"));
+    }
+    for (int step = 1; step <= 4; ++step) {
+      put_convolution(concat(block, ".res_path.conv_", step),
+                      concat("blocks.", index, ".conv_", step));
+    }
+  }
+}
+
+int64_t import_openai_vae(const StateDict& weights, const TokenizerClues& clues,
+                          Checkpoint& checkpoint) {
+  const StateDict encoder = weights.under("enc.blocks.");
+  const StateDict decoder = weights.under("dec.blocks.");
+  const OpenAiVaeOptions options{
+      .image_size = image_size(clues, OpenAiVae::kGroups - 1),
+      .num_tokens = decoder.at("input.w", 4).size(1),
+      .blocks_per_group = count_numbered(encoder, "group_1.block_", ".", 1),
+      .encoder_dim = encoder.at("input.w", 4).size(0),
+      .decoder_dim = decoder.at("output.conv.w", 4).size(1),
+      .emb_dim = decoder.at("input.w", 4).size(0)};
+  if (count_numbered(decoder, "group_1.block_", ".", 1) != options.blocks_per_group) {
+    throw InputError("its encoder and decoder do not belong together");
+  }
+  put_openai_half(encoder, "encoder.", options.blocks_per_group, checkpoint);
+  put_openai_half(decoder, "decoder.", options.blocks_per_group, checkpoint);
+  return put_settings(checkpoint, OpenAiVae::kType, options);
+}
+
+TamingShape taming_shape(const StateDict& encoder) {
+  TamingShape shape{.hidden_dim = encoder.at("conv_in.weight", 4).size(0),
+                    .ch_mult = {},
+                    .num_res_blocks = count_numbered(encoder, "down.0.block.", "."),
+                    .z_channels = encoder.at("conv_out.weight", 4).size(0)};
+  const int64_t levels = count_numbered(encoder, "down.", ".");
+  for (int64_t level = 0; level < levels; ++level) {
+    const std::string prefix = concat("down.", level, ".");
+    shape.ch_mult.push_back(encoder.at(prefix + "block.0.conv1.weight", 4).size(0) /
+                            shape.hidden_dim);
+    if (encoder.has_prefix(prefix + "attn.")) {
+      shape.attn_levels.push_back(level);
+    }
+  }
+  return shape;
+}
+
+// [codes, width]. Some of dalle-lightning's moving-average quantisers kept it the other way round.
+Tensor taming_codebook(const StateDict& quantiser, int64_t width) {
+  for (const std::string name : {"embedding.weight", "embed.weight", "embed", "weight"}) {
+    if (!quantiser.has(name)) {
+      continue;
+    }
+    const Tensor& codebook = quantiser.at(name, 2);
+    if (codebook.size(0) == codebook.size(1) && !name.ends_with(".weight")) {
+      throw InputError("its codebook is square, and could be stored either way round");
+    }
+    return codebook.size(1) == width ? codebook : codebook.t();
+  }
+  throw InputError("it lacks a codebook, 'quantize.embedding.weight'");
+}
+
+int64_t import_vqgan(const StateDict& weights, const TokenizerClues& clues,
+                     Checkpoint& checkpoint) {
+  if (weights.has("quantize.used")) {
+    throw InputError("it renumbers its codes with taming-transformers' remap, which we do not run");
+  }
+  const int64_t width = weights.at("post_quant_conv.weight", 4).size(1);
+  const Tensor codebook = taming_codebook(weights.under("quantize."), width);
+  VqganOptions options{.num_tokens = codebook.size(0),
+                       .emb_dim = width,
+                       .black_level = clues.black_level,
+                       .shape = taming_shape(weights.under("encoder."))};
+  options.image_size = image_size(clues, std::ssize(options.shape.ch_mult) - 1);
+  if (weights.has("quantize.proj.weight")) {
+    options.quantiser = Quantiser::kProjectedLogits;
+  } else if (clues.is_gumbel || weights.at("quant_conv.weight", 4).size(0) != width) {
+    options.quantiser = Quantiser::kLogits;
+  }
+
+  put_weight(checkpoint, "codebook", codebook);
+  const std::map<std::string, std::string> parts{{"encoder.", "encoder."},
+                                                 {"decoder.", "decoder."},
+                                                 {"quant_conv.", "to_features."},
+                                                 {"quantize.proj.", "to_logits."},
+                                                 {"post_quant_conv.", "from_codes."}};
+  for (const auto& [theirs, ours] : parts) {
+    for (const auto& [name, weight] : weights.under(theirs).tensors) {
+      put_weight(checkpoint, ours + name, weight);
+    }
+  }
+  return put_settings(checkpoint, Vqgan::kType, options);
+}
+
+bool is_vqvae2(const StateDict& weights) {
+  return weights.has_prefix("quantizers.") || weights.has_prefix("quantize_t.");
+}
+
+// Where a VQGAN's weights are: alone, in DALLE-pytorch's wrapper, or under taming's transformer.
+std::optional<std::string> vqgan_prefix(const StateDict& weights) {
+  for (const char* prefix : {"", "model.", "first_stage_model."}) {
+    if (weights.has(concat(prefix, "encoder.conv_in.weight"))) {
+      return prefix;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool is_image_tokenizer(const StateDict& weights) {
+  return weights.has("codebook.weight") || weights.has_prefix("enc.blocks.") ||
+         vqgan_prefix(weights) || is_vqvae2(weights);
+}
+
+int64_t import_image_tokenizer(const StateDict& weights, const TokenizerClues& clues,
+                               Checkpoint& checkpoint) {
+  if (is_vqvae2(weights)) {
+    throw InputError("it is dalle-lightning's vqvae2, whose two levels no transformer can use");
+  }
+  if (weights.has("codebook.weight")) {
+    return import_discrete_vae(weights, clues, checkpoint);
+  }
+  if (weights.has_prefix("enc.blocks.")) {
+    return import_openai_vae(weights, clues, checkpoint);
+  }
+  if (const std::optional<std::string> prefix = vqgan_prefix(weights)) {
+    return import_vqgan(weights.under(*prefix), clues, checkpoint);
+  }
+  throw InputError("it holds no image tokenizer that we know");
+}
+
+}  // namespace dalle

@@ -1,0 +1,41 @@
+#include "dalle/checkpoint/import/state_dict.h"
+
+#include "dalle/core/error.h"
+
+namespace dalle {
+
+using torch::Tensor;
+
+void StateDict::add(const std::string& name, const Tensor& tensor) {
+  if (tensors.insert_or_assign(name, tensor).second) {
+    order.push_back(name);
+  }
+}
+
+bool StateDict::has_prefix(const std::string& prefix) const {
+  const auto next = tensors.lower_bound(prefix);
+  return next != tensors.end() && next->first.starts_with(prefix);
+}
+
+const Tensor& StateDict::at(const std::string& name, int64_t dimensions) const {
+  if (!has(name)) {
+    throw InputError("it lacks the tensor '", name, "'");
+  }
+  const Tensor& tensor = tensors.at(name);
+  if (tensor.dim() != dimensions || tensor.numel() == 0) {
+    throw InputError("its tensor '", name, "' has the unexpected shape ", tensor.sizes());
+  }
+  return tensor;
+}
+
+StateDict StateDict::under(const std::string& prefix) const {
+  StateDict part;
+  for (const std::string& name : order) {
+    if (name.starts_with(prefix)) {
+      part.add(name.substr(prefix.size()), tensors.at(name));
+    }
+  }
+  return part;
+}
+
+}  // namespace dalle

@@ -1,0 +1,107 @@
+#include "dalle/checkpoint/models.h"
+
+namespace dalle {
+namespace {
+
+constexpr const char* kLayoutName = "sparse_layout";
+
+BlockLayout load_layout(const Checkpoint& checkpoint) {
+  if (!checkpoint.has_tensor(kLayoutName)) {
+    return {};
+  }
+  const torch::Tensor& stored = checkpoint.tensor(kLayoutName);
+  if (stored.dim() != 2 || stored.size(0) != stored.size(1) ||
+      stored.scalar_type() != torch::kByte) {
+    throw InputError(checkpoint.path(), " is damaged: '", kLayoutName,
+                     "' is not a square of bytes");
+  }
+  const std::string_view bytes = raw_bytes(stored);
+  return {.blocks = static_cast<int>(stored.size(0)), .allowed = {bytes.begin(), bytes.end()}};
+}
+
+// Settings that a model refuses came from the file, not from the user's flags.
+template <class Build>
+auto built_from(const Checkpoint& checkpoint, const Build& build) {
+  try {
+    return build();
+  } catch (const InputError& error) {
+    throw InputError("cannot build the model in ", checkpoint.path(), ": ", error.what());
+  }
+}
+
+}  // namespace
+
+void put_image_tokenizer(Checkpoint& checkpoint, const ImageTokenizer& tokenizer) {
+  checkpoint.put_text("image_tokenizer_type", tokenizer.type());
+  checkpoint.put_values("image_tokenizer", tokenizer.settings());
+  checkpoint.put_module("image_tokenizer.", tokenizer);
+}
+
+std::shared_ptr<ImageTokenizer> load_image_tokenizer(const Checkpoint& checkpoint) {
+  auto tokenizer = built_from(checkpoint, [&] {
+    return make_image_tokenizer(checkpoint.text("image_tokenizer_type"),
+                                checkpoint.values("image_tokenizer"));
+  });
+  load_image_tokenizer_weights(checkpoint, *tokenizer);
+  return tokenizer;
+}
+
+void load_image_tokenizer_weights(const Checkpoint& checkpoint, const ImageTokenizer& tokenizer) {
+  checkpoint.load_module("image_tokenizer.", tokenizer);
+}
+
+int64_t text_vocabulary_size(const Checkpoint& checkpoint) {
+  return checkpoint.tensor("transformer.text_head.bias").numel() -
+         options_from<TransformerOptions>(checkpoint.values("transformer")).text_seq_len;
+}
+
+Checkpoint without_training_state(const Checkpoint& checkpoint) {
+  Checkpoint models(checkpoint.kind(), checkpoint.path());
+  for (const char* key : {"image_tokenizer_type", "image_tokenizer", "text_tokenizer",
+                          "transformer", "imported_from"}) {
+    if (checkpoint.has_text(key)) {
+      models.put_text(key, checkpoint.text(key));
+    }
+  }
+  models.put_text("run",
+                  models.text(models.has_text("transformer") ? "transformer" : "image_tokenizer"));
+  for (const auto& [name, tensor] : checkpoint.tensors()) {
+    if (name.starts_with("image_tokenizer.") || name.starts_with("transformer.") ||
+        name == kLayoutName) {
+      models.put_tensor(name, tensor);
+    }
+  }
+  return models;
+}
+
+void put_dalle(Checkpoint& checkpoint, const Dalle& model) {
+  put_image_tokenizer(checkpoint, *model.image_tokenizer);
+  checkpoint.put_text("text_tokenizer", model.text_tokenizer->serialize());
+  checkpoint.put_values("transformer", stored_values(model.transformer->options()));
+  checkpoint.put_module("transformer.", *model.transformer);
+  if (const BlockLayout& layout = model.transformer->sparse_layout(); layout.blocks > 0) {
+    checkpoint.put_tensor(
+        kLayoutName,
+        torch::tensor(layout.allowed, torch::kByte).view({layout.blocks, layout.blocks}));
+  }
+}
+
+Dalle load_dalle(const Checkpoint& checkpoint, const std::optional<TransformerOptions>& options) {
+  Dalle model{.image_tokenizer = load_image_tokenizer(checkpoint)};
+  built_from(checkpoint, [&] {
+    model.text_tokenizer = load_text_tokenizer(checkpoint.text("text_tokenizer"));
+    TokenSpace tokens = model.token_space();
+    tokens.text_tokens = std::max(tokens.text_tokens, text_vocabulary_size(checkpoint));
+    model.transformer = std::make_shared<Transformer>(
+        options ? *options : options_from<TransformerOptions>(checkpoint.values("transformer")),
+        tokens, load_layout(checkpoint));
+    if (model.transformer->options().rotary_emb) {
+      // An imported table can have another width than ours.
+      model.transformer->set_rotary_angles(checkpoint.tensor("transformer.rotary_angles"));
+    }
+  });
+  checkpoint.load_module("transformer.", *model.transformer);
+  return model;
+}
+
+}  // namespace dalle

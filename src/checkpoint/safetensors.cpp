@@ -1,0 +1,172 @@
+#include "dalle/checkpoint/safetensors.h"
+
+#include <c10/util/safe_numerics.h>
+#include <nlohmann/json.hpp>
+
+#include <bit>
+#include <cstring>
+#include <fstream>
+
+#include "dalle/core/files.h"
+#include "dalle/core/options.h"
+
+namespace dalle {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr uint64_t kLengthBytes = 8;
+constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
+constexpr int kMaxHeaderDepth = 3;
+constexpr std::string_view kMetadataKey = "__metadata__";
+
+const Choices<torch::ScalarType>& type_names() {
+  static const Choices<torch::ScalarType> names{{"F64", torch::kDouble}, {"F32", torch::kFloat},
+                                                {"F16", torch::kHalf},   {"BF16", torch::kBFloat16},
+                                                {"I64", torch::kLong},   {"I32", torch::kInt},
+                                                {"I16", torch::kShort},  {"I8", torch::kChar},
+                                                {"U8", torch::kByte},    {"BOOL", torch::kBool}};
+  return names;
+}
+
+uint64_t read_header_length(std::string_view bytes, const fs::path& path) {
+  if (bytes.starts_with("version https://git-lfs")) {
+    throw InputError(path, " is only a Git LFS pointer to a checkpoint. Run git lfs pull.");
+  }
+  uint64_t length = kMaxHeaderBytes + 1;
+  if (bytes.size() > kLengthBytes && bytes[kLengthBytes] == '{') {
+    std::memcpy(&length, bytes.data(), kLengthBytes);
+  }
+  if (length > kMaxHeaderBytes) {
+    throw InputError(
+        path, bytes.empty() ? " is empty" : " is not a safetensors checkpoint, nor a PyTorch one");
+  }
+  if (kLengthBytes + length > bytes.size()) {
+    throw InputError(path, " is damaged: it is cut short within its header. Copy it again.");
+  }
+  return length;
+}
+
+json parse_header(std::string_view text) {
+  return json::parse(text, [](int depth, json::parse_event_t /*event*/, const json& /*value*/) {
+    if (depth > kMaxHeaderDepth) {
+      throw InputError("its header is nested too deeply");
+    }
+    return true;
+  });
+}
+
+torch::Tensor view_tensor(const std::string& name, const json& entry, const torch::Tensor& data) {
+  const auto type = std::ranges::find(type_names(), entry.at("dtype").get<std::string>(),
+                                      &Choices<torch::ScalarType>::value_type::first);
+  if (type == type_names().end()) {
+    throw InputError("'", name, "' has the unknown type ", entry.at("dtype"));
+  }
+  const auto shape = entry.at("shape").get<std::vector<int64_t>>();
+  const auto [begin, end] = entry.at("data_offsets").get<std::pair<int64_t, int64_t>>();
+  const auto element_size = static_cast<int64_t>(c10::elementSize(type->second));
+  int64_t bytes = element_size;
+  const bool bad_shape = std::ranges::any_of(
+      shape, [&](int64_t size) { return size < 0 || c10::mul_overflows(bytes, size, &bytes); });
+  if (bad_shape || begin < 0 || end < begin || end - begin != bytes) {
+    throw InputError("the shape and the offsets of '", name, "' disagree");
+  }
+  if (end > data.numel()) {
+    throw InputError("it is cut short within '", name, "'");
+  }
+  const torch::Tensor raw = data.slice(0, begin, end);
+  const bool aligned = raw.storage_offset() % element_size == 0;
+  return (aligned ? raw : raw.clone()).view(type->second).view(shape);
+}
+
+TensorFile view_content(const torch::Tensor& file, int64_t header_length) {
+  const json header = parse_header(raw_bytes(file.narrow(0, kLengthBytes, header_length)));
+  const torch::Tensor data = file.slice(0, header_length + static_cast<int64_t>(kLengthBytes));
+  TensorFile content;
+  uint64_t claimed = 0;
+  for (const auto& [name, entry] : header.items()) {
+    if (name == kMetadataKey) {
+      entry.get_to(content.metadata);
+    } else {
+      claimed +=
+          content.tensors.emplace(name, view_tensor(name, entry, data)).first->second.nbytes();
+    }
+    if (claimed > data.nbytes()) {
+      throw InputError("its tensors overlap");
+    }
+  }
+  if (claimed < data.nbytes()) {
+    throw InputError(data.nbytes() - claimed, " bytes belong to no tensor");
+  }
+  return content;
+}
+
+}  // namespace
+
+std::string safetensors_type_name(torch::ScalarType type) {
+  return choice_name(type_names(), type);
+}
+
+std::string_view raw_bytes(const torch::Tensor& tensor) {
+  TORCH_CHECK(tensor.is_cpu() && tensor.is_contiguous(),
+              "raw_bytes: expected a contiguous CPU tensor");
+  return {static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes()};
+}
+
+void write_safetensors(const fs::path& path, const TensorFile& content) {
+  // Wide elements go first, after a header padded to 8 bytes, so that every tensor is aligned.
+  std::vector<std::pair<std::string, torch::Tensor>> tensors(content.tensors.begin(),
+                                                             content.tensors.end());
+  std::ranges::sort(tensors, {}, [](const auto& entry) {
+    return std::pair(-entry.second.element_size(), std::string_view(entry.first));
+  });
+
+  json header = {{kMetadataKey, content.metadata}};
+  uint64_t offset = 0;
+  for (const auto& [name, tensor] : tensors) {
+    header[name] = {{"dtype", safetensors_type_name(tensor.scalar_type())},
+                    {"shape", tensor.sizes().vec()},
+                    {"data_offsets", {offset, offset + tensor.nbytes()}}};
+    offset += tensor.nbytes();
+  }
+  std::string text = header.dump();
+  text.resize((text.size() + 7) / 8 * 8, ' ');
+
+  AtomicFile file(path, Durability::kSynced);
+  const auto length = std::bit_cast<std::array<char, kLengthBytes>>(uint64_t{text.size()});
+  file.write({length.data(), length.size()});
+  file.write(text);
+  for (const auto& [name, tensor] : tensors) {
+    file.write(raw_bytes(tensor.cpu().contiguous()));
+  }
+  file.commit();
+}
+
+torch::Tensor map_file(const fs::path& path) {
+  const auto size = static_cast<int64_t>(regular_file_size(path));
+  if (!std::ifstream(path)) {
+    throw InputError("cannot read ", path, ": ", std::generic_category().message(errno));
+  }
+  return size == 0 ? torch::empty(0, torch::kByte)
+                   : torch::from_file(path.string(), /*shared=*/false, size, torch::kByte);
+}
+
+TensorFile read_safetensors(const fs::path& path) {
+  return view_safetensors(map_file(path), path);
+}
+
+TensorFile view_safetensors(const torch::Tensor& bytes, const fs::path& path) {
+  const auto header_length = static_cast<int64_t>(read_header_length(raw_bytes(bytes), path));
+  try {
+    return view_content(bytes, header_length);
+  } catch (const json::exception&) {
+    throw InputError(path, " is damaged: its header cannot be read. Copy it again.");
+  } catch (const InputError& error) {
+    throw InputError(path, " is damaged: ", error.what(), ". Copy it again.");
+  }
+}
+
+}  // namespace dalle
