@@ -1,0 +1,82 @@
+#pragma once
+
+#include <torch/types.h>
+
+#include <deque>
+#include <future>
+
+#include "dalle/data/data_set.h"
+#include "dalle/data/skip_log.h"
+#include "dalle/image/image.h"
+#include "dalle/text/text_tokenizer.h"
+
+namespace dalle {
+
+struct LoaderSettings {
+  uint64_t seed = 0;
+  int image_size = 0;  // 0 keeps each picture whole
+  int channels = 3;
+  int64_t cells = 0;         // of a crop in a token cache
+  double min_crop_area = 1;  // 1 is the centre square, always
+  int64_t crops = 1;         // with several, the first is the centre square
+  std::shared_ptr<const TextTokenizer> tokenizer;
+  int64_t text_length = 0;
+  double null_caption_probability = 0;
+
+  int64_t batch_size = 1;
+  int64_t workers = 0;  // batches decoded at once; with 0, `next` does the work
+  // How many samples there are, those already skipped included. If it is set, it is an InputError
+  // when too many turn out to be unusable.
+  std::optional<int64_t> population;
+};
+
+// A decoded sample. Its crop and its caption depend only on the seed and on its place in the
+// reading.
+struct Example {
+  Sample sample;  // without its bytes, and with the tokens of one crop only
+  std::vector<Image> crops;
+  std::string caption;
+  std::vector<int64_t> text;
+  Cursor next;
+};
+
+struct Batch {
+  std::vector<Example> examples;
+  // One of these two.
+  torch::Tensor images;        // bytes, [batch * crops, size, size, channels]
+  torch::Tensor image_tokens;  // [batch, cells]
+  torch::Tensor text;          // [batch, text_length]; undefined without a tokenizer
+
+  int64_t size() const { return std::ssize(examples); }
+  const Cursor& next() const { return examples.back().next; }
+};
+
+// Decodes a reading's samples on background threads, in order, and passes over those that fail.
+// What comes out does not depend on the batch size or the number of workers.
+class Loader {
+ public:
+  // The set and the log must outlive it. Destruction waits for the batches in flight.
+  Loader(const DataSet& set, const Reading& reading, LoaderSettings settings, SkipLog& skips);
+
+  // Only the last batch of a single pass can be short, and after it there is nothing.
+  std::optional<Batch> next();
+  std::optional<Example> next_example();
+
+ private:
+  using Chunk = std::vector<Example>;
+
+  void start_chunk();
+  Chunk decode(Chunk chunk) const;
+  void count(const Example& example);
+
+  LoaderSettings settings_;
+  SkipLog& skips_;
+  std::unique_ptr<SampleReader> reader_;
+  bool read_all_ = false;
+  int64_t tried_ = 0;
+  int64_t failed_ = 0;
+  std::deque<Example> ready_;
+  std::deque<std::future<Chunk>> pending_;
+};
+
+}  // namespace dalle

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "dalle/core/http_stream.h"
+#include "dalle/data/caption_table.h"
+#include "dalle/data/data_set.h"
+
+// WebDataset: tar files in which NAME.jpg and NAME.txt make a sample. They are only ever streamed.
+namespace dalle {
+
+constexpr size_t kMaxShards = 1'000'000;
+
+// Whether this names shards by its form alone: an address, a range in braces, or a file.
+bool looks_like_shards(const std::string& source);
+
+// The shards behind a file, a folder, or an http, https or gs address. {000..123} and {a,b} expand,
+// and :: separates several. No shell is involved.
+std::vector<std::string> list_shards(const std::string& source, SkipLog& skips);
+
+struct ShardSettings {
+  // Each is one extension or several. With no caption field, pictures need no caption.
+  std::vector<std::string> image_fields;
+  std::vector<std::string> caption_fields;
+  ColumnNames columns;  // for a caption field that is JSON
+  int64_t shuffle_buffer = 1000;
+  HttpSettings http;
+  // Samples whose names hash below this share are never read for training.
+  double validation_fraction = 0;
+  uint64_t seed = 0;
+};
+
+class ShardSet final : public DataSet {
+ public:
+  static constexpr int64_t kMostSurveyedRemotely = 10'000;
+  static constexpr size_t kMostHeldOut = 1000;
+
+  // Surveys whole shards until it has seen kMostSurveyed samples, or fewer over a network. An
+  // InputError that lists the fields found if nothing pairs. `skips` must outlive the set.
+  ShardSet(std::vector<std::string> shards, ShardSettings settings, SkipLog& skips);
+
+  int64_t size() const override { return size_; }
+  std::unique_ptr<SampleReader> read(const Reading& reading) const override;
+  std::vector<std::string> some_captions() const override { return captions_; }
+  uint64_t fingerprint() const override;
+
+  // The samples in the surveyed shards, and whether those were all the shards.
+  int64_t surveyed() const { return surveyed_; }
+  bool size_is_exact() const { return size_is_exact_; }
+  // The first validation samples that the survey met.
+  std::vector<Sample> take_held_out() { return std::move(held_out_); }
+
+ private:
+  class Reader;
+
+  std::vector<std::string> shards_;
+  ShardSettings settings_;
+  SkipLog& skips_;
+  int64_t size_ = 0;
+  int64_t surveyed_ = 0;
+  bool size_is_exact_ = false;
+  std::vector<std::string> captions_;
+  std::vector<Sample> held_out_;
+};
+
+}  // namespace dalle

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "dalle/data/loader.h"
+#include "dalle/models/vae/image_tokenizer.h"
+
+// A folder of image tokens and captions, which spares training the image tokenizer. docs/data.md
+// describes the format.
+namespace dalle {
+
+// What a cache was made from and with.
+struct CacheRecipe {
+  std::string image_tokenizer;  // a fingerprint
+  std::string source;           // another
+  int64_t cells = 1;
+  int64_t codebook_size = 1;
+  int64_t crops = 1;
+  double min_crop_area = 1;
+  int64_t seed = 0;
+
+  void declare(OptionSet& options);
+};
+
+// Of the weights, and of the settings that change what they compute.
+std::string image_tokenizer_fingerprint(const ImageTokenizer& tokenizer);
+
+bool is_token_cache(const std::filesystem::path& folder);
+
+class TokenCache final : public IndexedSet {
+ public:
+  // Maps the files. One that is unfinished or damaged is an InputError.
+  explicit TokenCache(const std::filesystem::path& folder);
+
+  // An InputError unless this tokenizer made it.
+  void require_made_by(const ImageTokenizer& tokenizer) const;
+  const CacheRecipe& recipe() const { return recipe_; }
+
+  int64_t size() const override { return offsets_.numel() - 1; }
+  Sample at(int64_t index) const override;
+  uint64_t fingerprint() const override;
+
+ private:
+  std::filesystem::path folder_;
+  CacheRecipe recipe_;
+  torch::Tensor offsets_;
+  torch::Tensor records_;
+  mutable std::atomic<int64_t> reads_ = 0;
+};
+
+struct EncodeJob {
+  std::filesystem::path folder;
+  LoaderSettings loading;  // the tokenizer decides the pictures' size and channels
+  torch::Device device = torch::kCPU;
+  // Otherwise a cache there that was made differently is an InputError.
+  bool replaces_another = false;
+};
+
+// Writes the cache, or goes on with an unfinished one. At SIGINT or SIGTERM it keeps what is done
+// and throws Interrupted.
+void encode_token_cache(const DataSet& source, ImageTokenizer& tokenizer, const EncodeJob& job,
+                        SkipLog& skips);
+
+}  // namespace dalle

@@ -1,0 +1,120 @@
+#include "format.h"
+
+#include <nlohmann/json.hpp>
+
+#include <cstring>
+
+#include "dalle/checkpoint/safetensors.h"
+#include "dalle/core/files.h"
+#include "dalle/core/random.h"
+
+namespace dalle {
+
+namespace fs = std::filesystem;
+
+void CacheRecipe::declare(OptionSet& options) {
+  options.begin_group("", Lifetime::kFixed);
+  options.add("image_tokenizer", image_tokenizer, "");
+  options.add("source", source, "");
+  options.add("cells", cells, {1, 1 << 24}, "");
+  options.add("codebook_size", codebook_size, {1, 1 << 20}, "");
+  options.add("crops", crops, {1, 1024}, "");
+  options.add("random_resize_crop_lower_ratio", min_crop_area, {0, 1}, "");
+  options.add("seed", seed, {0, std::numeric_limits<int64_t>::max()}, "");
+}
+
+// Not of every setting: one that a later release adds must not disown older caches.
+std::string image_tokenizer_fingerprint(const ImageTokenizer& tokenizer) {
+  uint64_t hash =
+      derive_seed(0, tokenizer.settings()["black_level"], tokenizer.geometry().image_size);
+  std::map<std::string, torch::Tensor> weights;
+  for (const auto& item : tokenizer.named_parameters()) {
+    weights[item.key()] = item.value();
+  }
+  for (const auto& [name, weight] : weights) {
+    hash = derive_seed(hash, raw_bytes(weight.detach().cpu().contiguous()));
+  }
+  return concat(tokenizer.type(), "-", std::hex, hash);
+}
+
+bool is_token_cache(const fs::path& folder) {
+  std::error_code unreadable;
+  return fs::exists(folder / cache::kHeaderName, unreadable);
+}
+
+namespace cache {
+namespace {
+
+using nlohmann::json;
+
+constexpr size_t kChecksumBytes = sizeof(uint64_t);
+
+size_t token_bytes(const CacheRecipe& recipe) {
+  return recipe.codebook_size <= 1 << 16 ? 2 : 4;
+}
+
+}  // namespace
+
+Header Header::read(const fs::path& folder) {
+  try {
+    const json file = json::parse(read_file(folder / kHeaderName, 1 << 16));
+    if (file.at("format_version") != kFormatVersion) {
+      throw InputError(folder, " is a token cache of a newer format. Update dalle-cpp.");
+    }
+    return {.recipe = options_from<CacheRecipe>(file.at("recipe")),
+            .samples = file.at("samples"),
+            .record_bytes = file.at("record_bytes"),
+            .finished = file.at("finished"),
+            .next = options_from<Cursor>(file.at("next"))};
+  } catch (const json::exception&) {
+    throw InputError(folder / kHeaderName, " is damaged. Delete the folder, and encode again.");
+  }
+}
+
+void Header::write(const fs::path& folder) const {
+  AtomicFile file(folder / kHeaderName, Durability::kSynced);
+  file.write(json{{"format_version", kFormatVersion},
+                  {"recipe", stored_values(recipe)},
+                  {"samples", samples},
+                  {"record_bytes", record_bytes},
+                  {"finished", finished},
+                  {"next", stored_values(next)}}
+                 .dump(2));
+  file.commit();
+}
+
+std::string pack_record(const Sample& sample, const CacheRecipe& recipe) {
+  std::string body;
+  for (const int32_t& token : sample.tokens) {
+    body.append(reinterpret_cast<const char*>(&token), token_bytes(recipe));
+  }
+  body.append(sample.name).append(1, '\0').append(join(sample.captions, "\n"));
+  const uint64_t checksum = derive_seed(0, body);
+  return std::string(reinterpret_cast<const char*>(&checksum), kChecksumBytes) + body;
+}
+
+std::optional<Sample> unpack_record(std::string_view record, const CacheRecipe& recipe) {
+  const size_t width = token_bytes(recipe);
+  const size_t count = recipe.cells * recipe.crops;
+  if (record.size() < kChecksumBytes + count * width) {
+    return std::nullopt;
+  }
+  const std::string_view body = record.substr(kChecksumBytes);
+  const uint64_t checksum = derive_seed(0, body);
+  const std::string_view text = body.substr(count * width);
+  const size_t name_end = text.find('\0');
+  if (std::memcmp(&checksum, record.data(), kChecksumBytes) != 0 ||
+      name_end == std::string_view::npos) {
+    return std::nullopt;
+  }
+  Sample sample{.name = std::string(text.substr(0, name_end)),
+                .captions = split(text.substr(name_end + 1), "\n"),
+                .tokens = std::vector<int32_t>(count)};
+  for (size_t index = 0; index < count; ++index) {
+    std::memcpy(&sample.tokens[index], &body[index * width], width);
+  }
+  return sample;
+}
+
+}  // namespace cache
+}  // namespace dalle

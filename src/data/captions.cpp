@@ -1,0 +1,18 @@
+#include "dalle/data/captions.h"
+
+namespace dalle {
+
+// Loader threads call this, so it uses no tensor operation that would start threads of its own.
+torch::Tensor encode_captions(const TextTokenizer& tokenizer,
+                              const std::vector<std::string>& captions, int64_t length) {
+  torch::Tensor text = torch::empty({std::ssize(captions), length}, torch::kLong);
+  auto* row = text.data_ptr<int64_t>();
+  for (const std::string& caption : captions) {
+    std::vector<int64_t> ids = tokenizer.encode(caption);
+    ids.resize(length);
+    row = std::ranges::copy(ids, row).out;
+  }
+  return text;
+}
+
+}  // namespace dalle

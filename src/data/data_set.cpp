@@ -1,0 +1,73 @@
+#include "dalle/data/data_set.h"
+
+#include <sys/stat.h>
+
+#include "dalle/core/random.h"
+
+namespace dalle {
+namespace {
+
+class IndexedReader final : public SampleReader {
+ public:
+  IndexedReader(const IndexedSet& set, const Reading& reading)
+      : set_(set), seed_(reading.shuffle_seed), item_(reading.start.item) {}
+
+  std::optional<Sample> next() override {
+    const int64_t size = set_.size();
+    if (!seed_ || size == 0) {
+      return item_ < size ? std::optional(set_.at(item_++)) : std::nullopt;
+    }
+    const int64_t item = item_++;
+    return set_.at(shuffled_index(item % size, size, derive_seed(*seed_, "order", item / size)));
+  }
+
+  Cursor cursor() const override { return {.item = item_}; }
+
+ private:
+  const IndexedSet& set_;
+  std::optional<uint64_t> seed_;
+  int64_t item_;
+};
+
+}  // namespace
+
+void Cursor::declare(OptionSet& options) {
+  constexpr Range<int64_t> kAny{0, int64_t{1} << 62};
+  options.begin_group("", Lifetime::kRun);
+  options.add("item", item, kAny, "");
+  options.add("pass", pass, kAny, "");
+  options.add("shard", shard, kAny, "");
+  options.add("entry", entry, kAny, "");
+  options.add("used", used, kAny, "");
+}
+
+std::unique_ptr<SampleReader> IndexedSet::read(const Reading& reading) const {
+  return std::make_unique<IndexedReader>(*this, reading);
+}
+
+std::vector<std::string> IndexedSet::some_captions() const {
+  const int64_t count = std::min(size(), kMostSurveyed);
+  std::vector<std::string> captions;
+  captions.reserve(count);
+  for (int64_t index = 0; index < count; ++index) {
+    std::ranges::move(at(index * size() / count).captions, std::back_inserter(captions));
+  }
+  return captions;
+}
+
+uint64_t ListedSet::fingerprint() const {
+  uint64_t hash = 0;
+  for (const Sample& sample : samples_) {
+    hash = derive_seed(fingerprint_file(hash, sample.name), join(sample.captions, "\n"));
+  }
+  return hash;
+}
+
+uint64_t fingerprint_file(uint64_t fingerprint, const std::string& path) {
+  struct stat status{};
+  stat(path.c_str(), &status);
+  const int64_t changed = status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
+  return derive_seed(derive_seed(fingerprint, path, status.st_size), "", changed);
+}
+
+}  // namespace dalle

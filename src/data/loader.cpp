@@ -1,0 +1,195 @@
+#include "dalle/data/loader.h"
+
+#include "dalle/core/files.h"
+#include "dalle/core/random.h"
+#include "dalle/core/stop_signal.h"
+#include "dalle/image/codec.h"
+#include "dalle/image/transform.h"
+
+namespace dalle {
+namespace {
+
+// A large set is judged by this many, which is more than one wholly damaged shard.
+constexpr int64_t kEnoughToJudge = 20'000;
+
+std::vector<SquareCrop> draw_crops(const LoaderSettings& settings, int64_t item) {
+  std::vector<SquareCrop> crops(settings.crops);
+  RandomStream random(settings.seed, "crop", item);
+  for (size_t index = crops.size() > 1 ? 1 : 0; index < crops.size(); ++index) {
+    crops[index] = SquareCrop::draw(settings.min_crop_area, random);
+  }
+  return crops;
+}
+
+std::string picture_bytes(Sample& sample) {
+  try {
+    return sample.bytes.empty() ? read_file(sample.name, kMaxImageFileBytes)
+                                : std::exchange(sample.bytes, {});
+  } catch (const InputError& error) {
+    throw InputError("the file cannot be read: ", error.what());
+  }
+}
+
+std::vector<Image> decode_crops(const std::string& bytes, const LoaderSettings& settings,
+                                int64_t item) {
+  if (settings.image_size == 0) {
+    return {with_channels(decode_image(bytes), settings.channels)};
+  }
+  const std::vector<SquareCrop> crops = draw_crops(settings, item);
+  const double least_area = std::ranges::min(crops, {}, &SquareCrop::area).area;
+  const auto least_side = static_cast<int>(std::ceil(settings.image_size / std::sqrt(least_area)));
+  const Image image = with_channels(decode_image(bytes, least_side), settings.channels);
+  std::vector<Image> images;
+  images.reserve(crops.size());
+  for (const SquareCrop& crop : crops) {
+    images.push_back(crop_and_resize(image, crop, settings.image_size));
+  }
+  return images;
+}
+
+void prepare(Example& example, const LoaderSettings& settings) {
+  const int64_t item = example.next.item - 1;
+  Sample& sample = example.sample;
+  if (sample.tokens.empty()) {
+    example.crops = decode_crops(picture_bytes(sample), settings, item);
+  } else if (settings.cells > 0) {
+    const int64_t crop =
+        RandomStream(settings.seed, "crop", item).below(std::ssize(sample.tokens) / settings.cells);
+    const auto first = sample.tokens.begin() + crop * settings.cells;
+    sample.tokens = std::vector(first, first + settings.cells);
+  }
+  if (!sample.captions.empty()) {
+    RandomStream random(settings.seed, "caption", item);
+    const std::string& caption = sample.captions[random.below(std::ssize(sample.captions))];
+    example.caption = random.uniform() < settings.null_caption_probability ? "" : caption;
+  }
+  if (settings.tokenizer) {
+    example.text = settings.tokenizer->encode(example.caption);
+    example.text.resize(settings.text_length);
+  }
+}
+
+// Copies what `values_of` gives for each example, one after another.
+template <class Element, class ValuesOf>
+torch::Tensor gather(const std::vector<Example>& examples, at::IntArrayRef shape,
+                     const ValuesOf& values_of) {
+  torch::Tensor tensor = torch::empty(shape, c10::CppTypeToScalarType<Element>::value);
+  auto* out = tensor.data_ptr<Element>();
+  for (const Example& example : examples) {
+    out = values_of(example, out);
+  }
+  return tensor;
+}
+
+}  // namespace
+
+Loader::Loader(const DataSet& set, const Reading& reading, LoaderSettings settings, SkipLog& skips)
+    : settings_(std::move(settings)), skips_(skips), reader_(set.read(reading)) {}
+
+std::optional<Batch> Loader::next() {
+  Batch batch;
+  while (batch.size() < settings_.batch_size) {
+    std::optional<Example> example = next_example();
+    if (!example) {
+      break;
+    }
+    batch.examples.push_back(std::move(*example));
+  }
+  if (batch.examples.empty()) {
+    return std::nullopt;
+  }
+  const int64_t side = settings_.image_size;
+  if (batch.examples[0].crops.empty()) {
+    batch.image_tokens = gather<int64_t>(batch.examples, {batch.size(), settings_.cells},
+                                         [](const Example& example, int64_t* out) {
+                                           return std::ranges::copy(example.sample.tokens, out).out;
+                                         });
+  } else {
+    batch.images = gather<uint8_t>(batch.examples,
+                                   {batch.size() * settings_.crops, side, side, settings_.channels},
+                                   [](const Example& example, uint8_t* out) {
+                                     for (const Image& crop : example.crops) {
+                                       out = std::ranges::copy(crop.bytes, out).out;
+                                     }
+                                     return out;
+                                   });
+  }
+  if (settings_.tokenizer) {
+    batch.text = gather<int64_t>(batch.examples, {batch.size(), settings_.text_length},
+                                 [](const Example& example, int64_t* out) {
+                                   return std::ranges::copy(example.text, out).out;
+                                 });
+  }
+  return batch;
+}
+
+std::optional<Example> Loader::next_example() {
+  while (true) {
+    while (!read_all_ &&
+           (std::ssize(pending_) < settings_.workers || (pending_.empty() && ready_.empty()))) {
+      start_chunk();
+    }
+    if (ready_.empty()) {
+      if (pending_.empty()) {
+        return std::nullopt;
+      }
+      std::ranges::move(pending_.front().get(), std::back_inserter(ready_));
+      pending_.pop_front();
+      continue;
+    }
+    Example example = std::move(ready_.front());
+    ready_.pop_front();
+    count(example);
+    if (example.sample.fault.empty()) {
+      return example;
+    }
+  }
+}
+
+// A thread for each chunk costs microseconds, and leaves no queue or idle worker that could hang.
+void Loader::start_chunk() {
+  Chunk chunk;
+  while (!read_all_ && std::ssize(chunk) < settings_.batch_size) {
+    std::optional<Sample> sample = reader_->next();
+    read_all_ = !sample;
+    if (sample) {
+      chunk.push_back({.sample = std::move(*sample), .next = reader_->cursor()});
+    }
+  }
+  pending_.push_back(std::async(settings_.workers > 0 ? std::launch::async : std::launch::deferred,
+                                &Loader::decode, this, std::move(chunk)));
+}
+
+Loader::Chunk Loader::decode(Chunk chunk) const {
+  for (Example& example : chunk) {
+    try {
+      if (example.sample.fault.empty()) {
+        prepare(example, settings_);
+      }
+    } catch (const InputError& error) {
+      example.sample.fault = error.what();
+    }
+    if (!example.sample.fault.empty()) {
+      skips_.skip(example.sample.name, example.sample.fault);
+    }
+  }
+  return chunk;
+}
+
+void Loader::count(const Example& example) {
+  ++tried_;
+  if (example.sample.fault.empty() || !settings_.population) {
+    return;
+  }
+  ++failed_;
+  skips_.require_few(skips_.count(), *settings_.population);
+  if (tried_ >= kEnoughToJudge) {
+    skips_.require_few(failed_, tried_);
+    if (failed_ == tried_) {
+      throw InputError("no picture can be read: ", skips_.summary());
+    }
+  }
+  StopSignal::check();
+}
+
+}  // namespace dalle

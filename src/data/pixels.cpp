@@ -1,0 +1,26 @@
+#include "dalle/data/pixels.h"
+
+namespace dalle {
+
+torch::Tensor to_pixels(const torch::Tensor& bytes, torch::Device device) {
+  // From pinned memory the copy does not make the host wait for the GPU.
+  const torch::Tensor moved =
+      device.is_cuda() ? bytes.pin_memory().to(device, /*non_blocking=*/true) : bytes;
+  return moved.permute({0, 3, 1, 2}).to(torch::kFloat).div_(255);
+}
+
+std::vector<Image> to_images(const torch::Tensor& pixels) {
+  const torch::Tensor bytes =
+      pixels.clamp(0, 1).mul(255).round().to(torch::kByte).permute({0, 2, 3, 1}).cpu().contiguous();
+  std::vector<Image> images;
+  for (const torch::Tensor& picture : bytes.unbind(0)) {
+    const auto* data = picture.data_ptr<uint8_t>();
+    images.push_back({.width = static_cast<int>(picture.size(1)),
+                      .height = static_cast<int>(picture.size(0)),
+                      .channels = static_cast<int>(picture.size(2)),
+                      .bytes = {data, data + picture.numel()}});
+  }
+  return images;
+}
+
+}  // namespace dalle

@@ -1,0 +1,231 @@
+#include "dalle/data/shard_set.h"
+
+#include <atomic>
+#include <future>
+
+#include "dalle/core/random.h"
+#include "dalle/core/stop_signal.h"
+#include "shard_samples.h"
+
+namespace dalle {
+namespace {
+
+constexpr size_t kMostBufferBytes = size_t{1} << 30;
+
+// By the name within its shard, which moving the shards does not change.
+bool is_held_out(const std::string& name, const ShardSettings& settings) {
+  return settings.validation_fraction > 0 &&
+         RandomStream(settings.seed, name.substr(name.rfind('/') + 1)).uniform() <
+             settings.validation_fraction;
+}
+
+// A lost shard is one line in the skip log, however many samples it had, so losses are also counted
+// by the shard.
+class Losses {
+ public:
+  Losses(int64_t shards, const SkipLog& skips) : shards_(shards), skips_(skips) {}
+
+  void note(const std::string& name, const ShardSamples& shard) {
+    constexpr int64_t kOutage = 10;  // shards in a row
+    constexpr size_t kEnoughToJudge = 10;
+    in_a_row_ = shard.failed() && is_remote(name) ? in_a_row_ + 1 : 0;
+    if (in_a_row_ >= kOutage && !skips_.tolerates_everything()) {
+      throw InputError(kOutage, " shards in a row could not be fetched: ", skips_.summary(),
+                       ". Run again when the server is back, or pass --max_skipped 1.");
+    }
+    if (shard.failed() && lost_.insert(derive_seed(0, name)).second &&
+        lost_.size() >= kEnoughToJudge) {
+      skips_.require_few(std::ssize(lost_), shards_);
+    }
+  }
+
+ private:
+  int64_t shards_;
+  const SkipLog& skips_;
+  int64_t in_a_row_ = 0;
+  std::unordered_set<uint64_t> lost_;
+};
+
+}  // namespace
+
+// Reads the shards in turn into a buffer, shuffles that, and hands it out while it fills the next.
+// A buffer depends only on where it began, so resuming reads nothing before its first shard.
+class ShardSet::Reader final : public SampleReader {
+ public:
+  Reader(const ShardSet& set, const Reading& reading)
+      : set_(set),
+        settings_(set.settings_),
+        seed_(reading.shuffle_seed),
+        cursor_(reading.start),
+        place_(reading.start),
+        unwanted_(reading.start.entry),
+        losses_(std::ssize(set.shards_), set.skips_) {
+    settings_.http.cancelled = [this] { return closing_ || StopSignal::received() != 0; };
+    start_filling();
+  }
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+  ~Reader() override { closing_ = true; }
+
+  std::optional<Sample> next() override {
+    while (!buffer_ || cursor_.used >= std::ssize(buffer_->samples)) {
+      if (!filling_.valid()) {
+        return std::nullopt;
+      }
+      const int64_t used = buffer_ ? 0 : cursor_.used;
+      buffer_ = filling_.get();
+      cursor_ = {.item = cursor_.item,
+                 .pass = buffer_->start.pass,
+                 .shard = buffer_->start.shard,
+                 .entry = buffer_->start.entry,
+                 .used = used};
+      if (!buffer_->is_last) {
+        start_filling();
+      }
+    }
+    ++cursor_.item;
+    return std::move(buffer_->samples[cursor_.used++]);
+  }
+
+  Cursor cursor() const override { return cursor_; }
+
+ private:
+  struct Buffer {
+    Cursor start;
+    std::vector<Sample> samples;
+    bool is_last = false;
+  };
+
+  void start_filling() { filling_ = std::async(std::launch::async, &Reader::fill, this); }
+
+  Buffer fill() {
+    Buffer buffer{.start = place_};
+    const int64_t count = std::ssize(set_.shards_);
+    size_t bytes = 0;
+    while (place_.shard < count && std::ssize(buffer.samples) < settings_.shuffle_buffer &&
+           bytes < kMostBufferBytes) {
+      if (std::optional<Sample> sample = read_one()) {
+        bytes += sample->bytes.size();
+        buffer.samples.push_back(std::move(*sample));
+      }
+    }
+    if (place_.shard >= count) {
+      if (seed_ && buffer.samples.empty() && buffer.start.shard == 0 && buffer.start.entry == 0) {
+        throw InputError("none of the shards can be read any more: ", set_.skips_.summary());
+      }
+      place_ = {.pass = place_.pass + 1};
+      buffer.is_last = !seed_;
+    }
+    if (seed_) {
+      const uint64_t key =
+          derive_seed(derive_seed(*seed_, "pass", buffer.start.pass), "shard", buffer.start.shard);
+      std::vector<Sample> ordered = std::exchange(buffer.samples, {});
+      for (const int64_t index :
+           RandomStream(key, "buffer", buffer.start.entry).permutation(std::ssize(ordered))) {
+        buffer.samples.push_back(std::move(ordered[index]));
+      }
+    }
+    return buffer;
+  }
+
+  const std::string& current_name() const {
+    const int64_t count = std::ssize(set_.shards_);
+    return set_.shards_[seed_ ? shuffled_index(place_.shard, count,
+                                               derive_seed(*seed_, "order", place_.pass))
+                              : place_.shard];
+  }
+
+  // Moves on by one sample or to the next shard. Returns the sample if it is for training.
+  std::optional<Sample> read_one() {
+    if (settings_.http.cancelled()) {
+      throw Interrupted();
+    }
+    if (!shard_) {
+      shard_.emplace(current_name(), settings_, set_.skips_,
+                     [](const std::string&) { return true; });
+    }
+    std::optional<Sample> sample = shard_->next();
+    if (!sample) {
+      losses_.note(current_name(), *shard_);
+      shard_.reset();
+      unwanted_ = 0;
+      place_ = {.pass = place_.pass, .shard = place_.shard + 1};
+      return std::nullopt;
+    }
+    if (unwanted_ > 0) {
+      --unwanted_;
+      return std::nullopt;
+    }
+    ++place_.entry;
+    if (is_held_out(sample->name, settings_)) {
+      sample.reset();
+    }
+    return sample;
+  }
+
+  const ShardSet& set_;
+  ShardSettings settings_;
+  std::optional<uint64_t> seed_;
+  Cursor cursor_;
+  std::optional<Buffer> buffer_;
+  std::atomic<bool> closing_ = false;
+
+  // Only the thread that fills a buffer touches these four.
+  Cursor place_;
+  int64_t unwanted_;  // samples of the first shard that came before the starting place
+  Losses losses_;
+  std::optional<ShardSamples> shard_;
+
+  std::future<Buffer> filling_;  // last, so that it ends before the rest is destroyed
+};
+
+ShardSet::ShardSet(std::vector<std::string> shards, ShardSettings settings, SkipLog& skips)
+    : shards_(std::move(shards)), settings_(std::move(settings)), skips_(skips) {
+  const int64_t enough = is_remote(shards_.at(0)) ? kMostSurveyedRemotely : kMostSurveyed;
+  const auto is_kept = [&](const std::string& name) {
+    return held_out_.size() < kMostHeldOut && is_held_out(name, settings_);
+  };
+  const int64_t skipped_before = skips.count();
+  std::set<std::string> fields;
+  Losses losses(std::ssize(shards_), skips);
+  int64_t done = 0;
+  int64_t for_training = 0;
+  for (; done < std::ssize(shards_) && surveyed_ + skips.count() - skipped_before < enough;
+       ++done) {
+    ShardSamples shard(shards_[done], settings_, skips, is_kept);
+    while (std::optional<Sample> sample = shard.next()) {
+      ++surveyed_;
+      if (is_kept(sample->name)) {
+        held_out_.push_back(std::move(*sample));
+      } else if (!is_held_out(sample->name, settings_) && ++for_training <= kMostSurveyed) {
+        std::ranges::move(sample->captions, std::back_inserter(captions_));
+      }
+    }
+    losses.note(shards_[done], shard);
+    fields.insert(shard.fields_seen().begin(), shard.fields_seen().end());
+  }
+  if (surveyed_ == 0) {
+    throw InputError("no sample in the shards can be used: ",
+                     skips.count() > 0 ? skips.summary() : "none has the fields of --wds",
+                     fields.empty() ? "" : ". Their fields are ",
+                     join({fields.begin(), fields.end()}, ", "), ".");
+  }
+  size_is_exact_ = done == std::ssize(shards_);
+  size_ = for_training * std::ssize(shards_) / done;
+}
+
+std::unique_ptr<SampleReader> ShardSet::read(const Reading& reading) const {
+  return std::make_unique<Reader>(*this, reading);
+}
+
+uint64_t ShardSet::fingerprint() const {
+  uint64_t hash =
+      derive_seed(0, join(settings_.image_fields, ";") + "," + join(settings_.caption_fields, ";") +
+                         settings_.columns.caption);
+  for (const std::string& shard : shards_) {
+    hash = fingerprint_file(hash, shard);
+  }
+  return hash;
+}
+
+}  // namespace dalle

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "dalle/core/strings.h"
+#include "dalle/data/caption_table.h"
+
+// What the readers of each kind of table have in common.
+namespace dalle::tables {
+
+struct Row {
+  std::string place;  // "line 7"
+  std::string image;
+  std::vector<std::string> captions;
+  std::string fault;
+};
+
+using RowVisitor = std::function<void(const Row&)>;
+
+// A line break within a cell is not the start of another caption.
+inline std::string on_one_line(std::string_view caption) {
+  return join(split(caption, std::string_view("\r\n\0", 3)), " ");
+}
+
+// Each is the index of the column, or nothing. Two that fit equally well are an InputError.
+std::optional<size_t> find_image_column(const std::vector<std::string>& names,
+                                        const ColumnNames& wanted);
+std::optional<size_t> find_caption_column(const std::vector<std::string>& names,
+                                          const ColumnNames& wanted);
+
+// Whether a row of these cells could be the header.
+bool has_both_columns(const std::vector<std::string>& names, const ColumnNames& wanted);
+
+// For a table whose columns, `names`, lack one of the two.
+[[noreturn]] void refuse_columns(const std::vector<std::string>& names, const ColumnNames& wanted);
+
+void read_separated_values(std::string_view text, const ColumnNames& wanted,
+                           const RowVisitor& visit);
+void read_json_rows(std::string_view text, const ColumnNames& wanted, const RowVisitor& visit);
+
+// The captions in one JSON object, as a shard's .json field holds them. An InputError if it has
+// none.
+std::vector<std::string> captions_in_json(std::string_view text, const ColumnNames& wanted);
+
+}  // namespace dalle::tables
