@@ -1,0 +1,29 @@
+#pragma once
+
+#include "dalle/ops/attention_choice.h"
+#include "dalle/sample/sampler.h"
+#include "dalle/text/tokenizer_choice.h"
+
+namespace dalle {
+
+struct GenerateOptions {
+  std::filesystem::path dalle_path;
+  std::string text;
+  int64_t num_images = 128;
+  int64_t batch_size = 4;
+  std::filesystem::path outputs_dir = "./outputs";
+  bool gentxt = false;
+  std::filesystem::path prime_image;
+  std::optional<int64_t> num_init_img_tokens;
+  TextTokenizerOptions text_tokenizer;
+  SamplingOptions sampling;
+  RuntimeOptions runtime;
+  AttentionRequest attention = AttentionRequest::kAuto;
+
+  void declare(OptionSet& options);
+};
+
+// The `generate` program. Returns the folder of each prompt.
+std::vector<std::filesystem::path> generate(GenerateOptions options);
+
+}  // namespace dalle

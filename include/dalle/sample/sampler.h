@@ -1,0 +1,45 @@
+#pragma once
+
+#include "dalle/sample/cached_decoder.h"
+
+namespace dalle {
+
+struct SamplingOptions {
+  double temperature = 1;
+  double top_k = 0.9;
+  double top_p = 1;
+  double cond_scale = 1;
+
+  void declare(OptionSet& options);
+};
+
+// One draw from each row of logits, [prompts, images, candidates], filtered as the options say.
+torch::Tensor draw_token(const torch::Tensor& logits, const Transformer& model,
+                         const SamplingOptions& options, const NoiseKey& noise);
+
+// Draws image tokens for a fixed set of prompts, in the precision of the surrounding AutocastScope.
+class Sampler {
+ public:
+  // `text` is [prompts, text_seq_len].
+  Sampler(Transformer& model, const torch::Tensor& text, const SamplingOptions& options);
+
+  // Every image from now on starts with these tokens, [count], of which there are fewer than cells.
+  void prime(torch::Tensor tokens) { primer_ = std::move(tokens); }
+
+  // Returns [prompts, images, cells]. An image's draws depend only on the seed and on its index,
+  // which is `noise.first_sample` for the first. The result is undefined if `cancelled` said so.
+  torch::Tensor sample(int64_t images, const NoiseKey& noise,
+                       const std::function<bool()>& cancelled = nullptr);
+
+ private:
+  bool guided() const { return options_.cond_scale != 1; }
+  CachedDecoder read_prompts(Transformer& model, const torch::Tensor& text) const;
+  torch::Tensor choose(torch::Tensor logits, int64_t cell, const NoiseKey& noise) const;
+
+  SamplingOptions options_;
+  const Transformer& model_;
+  torch::Tensor primer_;
+  CachedDecoder decoder_;
+};
+
+}  // namespace dalle

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "dalle/data/source.h"
+#include "dalle/train/optimizer.h"
+#include "dalle/train/schedule.h"
+
+namespace dalle {
+
+// What every trainer takes.
+struct TrainOptions {
+  static constexpr int64_t kDefaultEpochs = 20;
+
+  int64_t batch_size = 4;
+  int64_t ga_steps = 1;
+  std::optional<int64_t> epochs;
+  double val_fraction = 0;
+  std::filesystem::path val_folder;
+  std::filesystem::path val_captions;
+  SourceOptions source;
+  bool synthetic_data = false;
+  ScheduleOptions schedule;
+  OptimizerOptions optimizer;
+
+  std::filesystem::path output_dir = ".";
+  bool resume = false;
+  bool fine_tune = false;
+  std::optional<int64_t> max_steps;
+  std::optional<int64_t> max_time;
+  int64_t num_workers = 4;
+
+  int64_t save_every_n_steps = 1000;
+  int64_t keep_n_checkpoints = 0;
+  int64_t log_every = 10;
+  int64_t eval_every = 1000;
+  int64_t num_images_save = 4;
+
+  void declare(OptionSet& options);
+
+  int64_t samples_per_step() const { return batch_size * ga_steps; }
+  // Refuses a batch larger than the data set.
+  void require_whole_batch(int64_t epoch_size) const;
+  // That, and fixes the length of a decaying schedule.
+  void fit_to_data(int64_t epoch_size);
+};
+
+}  // namespace dalle

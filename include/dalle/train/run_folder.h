@@ -1,0 +1,42 @@
+#pragma once
+
+#include "dalle/checkpoint/checkpoint.h"
+#include "dalle/core/files.h"
+#include "dalle/train/options.h"
+
+namespace dalle {
+
+// One trainer's share of an output folder: NAME.safetensors and logs/NAME/. While it lives, no
+// other run of that trainer can use the folder.
+class RunFolder {
+ public:
+  // NAME is the kind's unless one is given.
+  RunFolder(const std::filesystem::path& output_dir, CheckpointKind kind,
+            const std::string& name = "");
+
+  CheckpointKind kind() const { return kind_; }
+  const std::filesystem::path& checkpoint_path() const { return checkpoint_path_; }
+  const std::filesystem::path& logs() const { return logs_; }
+  // For a state whose loss is not finite.
+  std::filesystem::path diverged_path() const { return logs_ / "diverged.safetensors"; }
+
+  // The checkpoint to continue from: the folder's own with --resume, or else `source` if it is
+  // given. Refuses to start a run that would overwrite another's checkpoint.
+  std::optional<Checkpoint> starting_point(const TrainOptions& options,
+                                           const std::filesystem::path& source) const;
+
+  // Keeps the checkpoint as checkpoints/NAME-step_N.safetensors too, and drops all but the latest
+  // `count` of those. With 0 it does nothing.
+  void keep_copy(int64_t step, int64_t count) const;
+
+ private:
+  std::filesystem::path copy_path(int64_t step) const;
+  std::set<int64_t> copied_steps() const;
+
+  CheckpointKind kind_;
+  std::filesystem::path checkpoint_path_;
+  std::filesystem::path logs_;
+  FileLock lock_;
+};
+
+}  // namespace dalle

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "dalle/core/options.h"
+
+// Every schedule is a function of the step alone, so resuming has no state of theirs to restore.
+// Steps count from 0 here.
+namespace dalle {
+
+enum class ScheduleShape : uint8_t { kConstant, kCosine };
+
+struct ScheduleOptions {
+  double learning_rate = 3e-4;
+  ScheduleShape lr_schedule = ScheduleShape::kConstant;
+  int64_t warmup_steps = 0;
+  double final_lr_ratio = 0.1;
+  bool lr_decay = false;                  // PlateauDecay applies it
+  std::optional<int64_t> schedule_steps;  // a cosine schedule needs it
+
+  void declare(OptionSet& options);
+  double learning_rate_at(int64_t step) const;
+};
+
+// DALLE-pytorch's train_vae lowers the rate and the temperature after steps 0, 100, 200 and so on.
+struct AnnealingOptions {
+  double lr_decay_rate = 0.98;
+  double starting_temp = 1;
+  double temp_min = 0.5;
+  double anneal_rate = 1e-6;
+
+  void declare(OptionSet& options);
+  double rate_factor_at(int64_t step) const;
+  double temperature_at(int64_t step) const;
+};
+
+}  // namespace dalle

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "dalle/models/transformer/options.h"
+#include "dalle/ops/attention_choice.h"
+#include "dalle/text/tokenizer_choice.h"
+#include "dalle/train/trainer.h"
+
+namespace dalle {
+
+struct TrainDalleOptions {
+  std::filesystem::path image_text_folder;
+  std::filesystem::path vae_path;
+  std::filesystem::path dalle_path;
+  bool taming = false;
+  std::filesystem::path vqgan_model_path;
+  std::filesystem::path vqgan_config_path;
+  std::optional<int64_t> image_size;
+  TextTokenizerOptions text_tokenizer;
+  int64_t num_text_tokens = 8192;
+  bool truncate_captions = false;
+  double random_resize_crop_lower_ratio = 0.75;
+  bool no_token_cache = false;
+  double null_cond_prob = 0;
+  TransformerOptions model;
+  TrainOptions training{.optimizer = {.clip_grad_norm = 0.5}};
+  std::string dalle_output_file_name = "dalle";
+  bool flops_profiler = false;
+  RuntimeOptions runtime;
+  AttentionRequest attention = AttentionRequest::kAuto;
+  // Options that hold against a resumed run's even at their default values.
+  std::set<std::string> given;
+
+  void declare(OptionSet& options);
+};
+
+// The `train_dalle` program.
+TrainResult train_dalle(TrainDalleOptions options);
+
+}  // namespace dalle

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "dalle/train/options.h"
+#include "dalle/train/run_folder.h"
+
+namespace dalle {
+
+// A trainer's samples, and the log of those that it skips.
+class TrainingData {
+ public:
+  struct Request {
+    std::filesystem::path path;
+    bool captioned = false;
+    uint64_t seed = 0;
+  };
+
+  // From `request.path`, or drawn on the spot for --synthetic_data; with a share held out, or with
+  // those of --val_folder.
+  TrainingData(const Request& request, const TrainOptions& options, const RunFolder& folder);
+
+  const DataSet& training() const { return *split_.training; }
+  const DataSet& validation() const { return *split_.validation; }
+  const SkipLog& skips() const { return skips_; }
+
+  // Refuses a token cache that another tokenizer made.
+  void require_tokens_of(const ImageTokenizer& tokenizer) const;
+  // Encodes the pictures of a folder or a table once, and trains on their tokens from then on.
+  void cache_tokens(ImageTokenizer& tokenizer, torch::Device device);
+
+  // These fill in the settings' seed, batch size and workers.
+  Loader training_batches(LoaderSettings settings, const Cursor& start);
+  Loader validation_batches(LoaderSettings settings);
+  // The same few samples each time: validation samples if there are any.
+  Loader preview_batches(LoaderSettings settings);
+
+ private:
+  LoaderSettings completed(LoaderSettings settings) const;
+
+  uint64_t seed_;
+  int64_t batch_size_;
+  int64_t workers_;
+  std::filesystem::path cache_folder_;
+  SkipLog skips_;
+  DataSplit split_;
+  std::shared_ptr<const TokenCache> validation_cache_;
+};
+
+}  // namespace dalle

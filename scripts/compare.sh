@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Compares losses, exported models, token ids and loading speed with DALLE-pytorch 1.6.6 from PyPI.
+# With arguments, runs them in that Python instead: scripts/compare.sh tests/peers/make_reference.py
+set -euo pipefail
+source "$(dirname "$0")/lib/setup.sh"
+source "$root/scripts/lib/toolchain.sh"
+
+"$root/scripts/build.sh"
+install_packages "tuxpaint-stamps-default: has captions in many languages"
+install_pinned_torch
+# Without their dependencies, most of which serve only DALLE-pytorch's own scripts.
+install_python_packages peers "the Python packages to compare with" --no-deps \
+  dalle-pytorch==1.6.6 axial-positional-embedding==0.3.12 rotary-embedding-torch==0.9.2 \
+  ftfy==6.3.1 tokenizers==0.22.1 einops numpy packaging pillow regex safetensors wcwidth xxhash \
+  torchvision==0.26.0
+export PYTHONPATH=${torch_folder%/torch}
+python=$cache/peers/bin/python
+
+if (($# > 0)); then
+  exec "$python" "$@"
+fi
+"$python" "$root/tests/peers/compare_tokenizers.py"
+"$python" "$root/tests/peers/compare_training.py"
+"$python" "$root/tests/peers/compare_loading.py"

@@ -1,0 +1,41 @@
+#include "dalle/data/shapes.h"
+#include "parse.h"
+
+namespace dalle::cli {
+namespace {
+
+struct DrawShapesOptions {
+  std::filesystem::path output_dir = "shapes";
+  int64_t count = 3000;
+  int64_t seed = 42;
+
+  void declare(OptionSet& options) {
+    options.begin_group("Shapes", Lifetime::kInvocation);
+    options.add("output_dir", output_dir, "Gets N.png and N.txt; must be new or empty");
+    options.add("count", count, {1, 10'000'000}, "Number of pictures");
+    options.add("seed", seed, {0, std::numeric_limits<int64_t>::max()},
+                "Decides their sizes and offsets");
+  }
+};
+
+}  // namespace
+
+int draw_shapes_command(const Arguments& arguments) {
+  const auto options =
+      parse<DrawShapesOptions>({.name = "dalle draw_shapes",
+                                .summary = "Writes a data set of 32-pixel shapes with captions.",
+                                .example = "dalle draw_shapes --output_dir shapes --count 3000"},
+                               arguments);
+  if (options) {
+    if (std::filesystem::is_directory(options->output_dir) &&
+        !std::filesystem::is_empty(options->output_dir)) {
+      throw InputError(
+          options->output_dir,
+          " is not empty, and its files could be overwritten. Choose another --output_dir.");
+    }
+    shapes::write_data_set(options->output_dir, options->count, options->seed);
+  }
+  return 0;
+}
+
+}  // namespace dalle::cli

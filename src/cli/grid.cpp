@@ -1,0 +1,41 @@
+#include "dalle/core/files.h"
+#include "dalle/image/codec.h"
+#include "dalle/sample/output_folder.h"
+#include "parse.h"
+
+namespace dalle::cli {
+namespace {
+
+struct GridOptions {
+  std::filesystem::path outputs_dir = "./outputs";
+  std::filesystem::path output = "grid.png";
+  int64_t num_images = 8;
+  int64_t columns = 2;
+
+  void declare(OptionSet& options) {
+    options.begin_group("Grid", Lifetime::kInvocation);
+    options.add("outputs_dir", outputs_dir, "The folder that generate wrote");
+    options.add("output", output, "The PNG to write");
+    options.add("num_images", num_images, {1, 256}, "The most pictures of each prompt");
+    options.add("columns", columns, {1, 256}, "Prompts side by side");
+  }
+};
+
+}  // namespace
+
+int grid_command(const Arguments& arguments) {
+  const auto options = parse<GridOptions>(
+      {.name = "dalle grid",
+       .summary = "Gathers generate's pictures into one grid, with each prompt under its own.",
+       .example = "dalle grid --outputs_dir outputs --output grid.png"},
+      arguments);
+  if (options) {
+    const std::vector<LabelledImages> entries =
+        read_prompt_folders(options->outputs_dir, options->num_images);
+    require_writable_folder(std::filesystem::absolute(options->output).parent_path());
+    write_png(options->output, make_labelled_grid(entries, static_cast<int>(options->columns)));
+  }
+  return 0;
+}
+
+}  // namespace dalle::cli

@@ -1,0 +1,50 @@
+#include <c10/util/Exception.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "dalle/cli/commands.h"
+#include "dalle/core/error.h"
+#include "dalle/core/log.h"
+#include "dalle/core/stop_signal.h"
+
+namespace dalle::cli {
+namespace {
+
+constexpr std::string_view kMemoryAdvice =
+    "out of memory. Lower --batch_size (--ga_steps makes up for it), or use a smaller model.";
+
+std::string brief_message(const c10::Error& error) {
+  const std::string_view message = error.what_without_backtrace();
+  if (message.find("out of memory") != std::string_view::npos ||
+      message.find("can't allocate memory") != std::string_view::npos) {
+    return std::string(kMemoryAdvice);
+  }
+  return concat(message.substr(0, message.find('\n')), " (--verbose shows where)");
+}
+
+}  // namespace
+
+int run_command(CommandFunction command, const Arguments& arguments) {
+  // Ctrl-C on `train_vae | tee log` ends tee first, and a log line must not kill the save.
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    return command(arguments);
+  } catch (const InputError& error) {
+    log::error(error.what());
+    return 2;
+  } catch (const Interrupted&) {
+    log::info("Stopped by a signal. The same command goes on from here.");
+    return 128 + StopSignal::received();
+  } catch (const c10::Error& error) {
+    log::error(std::ranges::count(arguments, "--verbose") > 0 ? error.what()
+                                                              : brief_message(error));
+  } catch (const std::bad_alloc&) {
+    log::error(kMemoryAdvice);
+  } catch (const std::exception& error) {
+    log::error(error.what());
+  }
+  return 1;
+}
+
+}  // namespace dalle::cli

@@ -1,0 +1,49 @@
+#include "dalle/checkpoint/open.h"
+#include "dalle/text/unicode.h"
+#include "parse.h"
+
+namespace dalle::cli {
+namespace {
+
+struct TokenizeOptions {
+  std::filesystem::path dalle_path;
+  TextTokenizerOptions text_tokenizer;
+
+  void declare(OptionSet& options) {
+    options.begin_group("Text tokenizer", Lifetime::kInvocation);
+    options.add("dalle_path", dalle_path, "Use this transformer's tokenizer");
+    text_tokenizer.declare(options);
+  }
+};
+
+std::shared_ptr<const TextTokenizer> find_tokenizer(const TokenizeOptions& options) {
+  if (!options.dalle_path.empty()) {
+    Checkpoint checkpoint = open_checkpoint(options.dalle_path, CheckpointKind::kDalle);
+    settle_text_tokenizer(checkpoint, options.text_tokenizer);
+    return load_text_tokenizer(checkpoint.text("text_tokenizer"));
+  }
+  if (auto chosen = chosen_text_tokenizer(options.text_tokenizer)) {
+    return chosen;
+  }
+  throw InputError("name a tokenizer: --dalle_path, --tokenizer or --bpe_path");
+}
+
+}  // namespace
+
+int tokenize_command(const Arguments& arguments) {
+  const auto options = parse<TokenizeOptions>(
+      {.name = "dalle tokenize",
+       .summary = "Prints the token ids of each line of standard input, as a JSON list.",
+       .example = "echo 'a red barn' | dalle tokenize --tokenizer clip"},
+      arguments);
+  if (options) {
+    const auto tokenizer = find_tokenizer(*options);
+    for (std::string line; std::getline(std::cin, line);) {
+      const std::string_view caption = trim(without_byte_order_mark(line));
+      std::cout << nlohmann::json(tokenizer->encode(caption)).dump() << '\n';
+    }
+  }
+  return 0;
+}
+
+}  // namespace dalle::cli

@@ -1,0 +1,153 @@
+#include "dalle/sample/generate.h"
+
+#include "dalle/checkpoint/models.h"
+#include "dalle/checkpoint/open.h"
+#include "dalle/core/files.h"
+#include "dalle/core/log.h"
+#include "dalle/core/progress.h"
+#include "dalle/data/captions.h"
+#include "dalle/data/pixels.h"
+#include "dalle/image/codec.h"
+#include "dalle/image/transform.h"
+#include "dalle/runtime/autocast.h"
+#include "dalle/sample/caption_completion.h"
+#include "dalle/sample/logit_filters.h"
+#include "dalle/sample/output_folder.h"
+#include "dalle/text/unicode.h"
+
+namespace dalle {
+namespace {
+
+std::vector<std::string> split_prompts(const std::string& text) {
+  if (!is_utf8(text)) {
+    throw InputError("--text is not UTF-8. Check the terminal's encoding.");
+  }
+  return split(text, "|");
+}
+
+Dalle load_model(const GenerateOptions& options) {
+  Checkpoint checkpoint = open_checkpoint(options.dalle_path, CheckpointKind::kDalle);
+  settle_text_tokenizer(checkpoint, options.text_tokenizer);
+  if (const auto ours = std::filesystem::path(checkpoint.path()).replace_extension(".safetensors");
+      ours != checkpoint.path() && std::filesystem::exists(ours)) {
+    log::warn(
+        concat("sampling from ", checkpoint.path(), ", and not from the ", ours, " beside it"));
+  }
+  if (options.sampling.cond_scale != 1 && checkpoint.values("run")["null_cond_prob"] == "0") {
+    log::warn(
+        "--cond_scale will distort the pictures: the model was trained without --null_cond_prob");
+  }
+  return load_dalle(checkpoint);
+}
+
+// The first tokens of --prime_image, or nothing without one.
+torch::Tensor encode_primer(const Dalle& model, const GenerateOptions& options) {
+  if (options.prime_image.empty()) {
+    if (options.num_init_img_tokens) {
+      throw InputError("--num_init_img_tokens counts tokens of --prime_image, which is not given");
+    }
+    return {};
+  }
+  const ImageGeometry geometry = model.image_tokenizer->geometry();
+  // OpenAI kept 14 of 32 rows.
+  const int64_t count = options.num_init_img_tokens.value_or(geometry.grid.cells() * 14 / 32);
+  if (count >= geometry.grid.cells()) {
+    throw InputError("--num_init_img_tokens ", count, " leaves none of the ", geometry.grid.cells(),
+                     " tokens to draw");
+  }
+  try {
+    const Image image = crop_and_resize(
+        with_channels(read_image(options.prime_image), geometry.channels), {}, geometry.image_size);
+    const torch::Tensor bytes = torch::tensor(image.bytes, torch::kByte)
+                                    .view({1, image.height, image.width, image.channels});
+    return model.image_tokenizer->encode(to_pixels(bytes, model.transformer->device()))[0].narrow(
+        0, 0, count);
+  } catch (const InputError& error) {
+    throw InputError("--prime_image ", options.prime_image, ": ", error.what());
+  }
+}
+
+torch::Tensor encode_prompt(const Dalle& model, const std::string& prompt) {
+  const int64_t limit = model.transformer->options().text_seq_len;
+  if (const int64_t length = std::ssize(model.text_tokenizer->encode(prompt)); length > limit) {
+    log::warn(concat("the model reads only the first ", limit, " of the ", length, " tokens of '",
+                     prompt, "'"));
+  }
+  return encode_captions(*model.text_tokenizer, {prompt}, limit);
+}
+
+}  // namespace
+
+void GenerateOptions::declare(OptionSet& options) {
+  options.begin_group("Input and output", Lifetime::kInvocation);
+  options.add("dalle_path", dalle_path,
+              "A checkpoint from train_dalle, DALLE-pytorch or dalle-lightning (required)");
+  options.add("text", text, "The prompt, or several separated by | (required)");
+  options.add("num_images", num_images, {1, 10'000'000}, "Pictures for each prompt");
+  options.add("batch_size", batch_size, {1, 65536}, "Pictures sampled at a time");
+  options.add("outputs_dir", outputs_dir, "Gets one folder for each prompt");
+  options.add("gentxt", gentxt,
+              "Let the model finish each prompt first; --text may then be left out");
+  options.add("prime_image", prime_image, "A picture whose top each result begins with");
+  options.add("num_init_img_tokens", num_init_img_tokens, {1, Transformer::kMaxPositions},
+              "How many of its tokens to keep (default: 14 in 32)");
+  text_tokenizer.declare(options);
+  sampling.declare(options);
+  runtime.declare(options);
+  declare_attention_option(options, attention);
+}
+
+std::vector<std::filesystem::path> generate(GenerateOptions options) {
+  declared(options).validate();
+  if (options.dalle_path.empty()) {
+    throw InputError("--dalle_path is required: the dalle.safetensors that train_dalle wrote");
+  }
+  top_k_count(options.sampling.top_k, 1);  // refuses a bad value before the model is loaded
+  std::vector<std::string> prompts = split_prompts(options.text);
+  if (prompts.empty() && !options.gentxt) {
+    throw InputError("--text is required: one prompt, or several separated by |");
+  }
+  prompts.resize(std::max<size_t>(prompts.size(), 1));
+  const Dalle model = load_model(options);
+  require_writable_folder(options.outputs_dir);
+
+  const Runtime runtime = start_runtime(options.runtime);
+  model.to(runtime.device);
+  model.transformer->set_attention(choose_attention(
+      options.attention, runtime, static_cast<int>(model.transformer->options().dim_head)));
+  const AutocastScope precision(runtime.device, runtime.compute_type);
+
+  const torch::Tensor primer = encode_primer(model, options);
+  if (options.gentxt) {
+    for (std::string& prompt : prompts) {
+      prompt = complete_caption(model, prompt, options.sampling, options.runtime.seed);
+      log::info(concat("Prompt: ", prompt));
+    }
+  }
+  std::set<std::string> seen;
+  std::erase_if(prompts, [&](const std::string& prompt) { return !seen.insert(prompt).second; });
+
+  std::vector<std::filesystem::path> folders;
+  Progress progress({.unit = "image", .last = options.num_images * std::ssize(prompts)});
+  int64_t done = 0;
+  for (const std::string& prompt : prompts) {
+    Sampler sampler(*model.transformer, encode_prompt(model, prompt), options.sampling);
+    sampler.prime(primer);
+    PromptFolder folder(options.outputs_dir, prompt);
+    for (int64_t first = 0; first < options.num_images; first += options.batch_size) {
+      const int64_t count = std::min(options.batch_size, options.num_images - first);
+      const NoiseKey noise{.seed = derive_seed(options.runtime.seed, "sampling"),
+                           .first_sample = first};
+      folder.add(to_images(model.image_tokenizer->decode(sampler.sample(count, noise)[0])));
+      done += count;
+      progress.report(done, folder.path().filename().string());
+    }
+    folder.write_grid();
+    folders.push_back(folder.path());
+  }
+  progress.finish(done);
+  log::info(concat("Wrote ", done, " pictures under ", options.outputs_dir));
+  return folders;
+}
+
+}  // namespace dalle

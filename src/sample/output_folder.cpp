@@ -1,0 +1,99 @@
+#include "dalle/sample/output_folder.h"
+
+#include <algorithm>
+
+#include "dalle/core/error.h"
+#include "dalle/core/files.h"
+#include "dalle/core/log.h"
+#include "dalle/core/random.h"
+#include "dalle/image/codec.h"
+#include "dalle/text/unicode.h"
+
+namespace dalle {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMaxSlugBytes = 100;
+constexpr uint64_t kMaxCaptionBytes = 1 << 20;
+
+fs::path numbered_image(const fs::path& folder, int64_t index) {
+  return folder / concat(index, ".png");
+}
+
+}  // namespace
+
+std::string prompt_slug(std::string_view prompt) {
+  std::string slug;
+  for (const auto& [bytes, kind] : characters(prompt)) {
+    if (slug.size() + bytes.size() > kMaxSlugBytes) {
+      break;
+    }
+    // Starting with a letter or digit rules out hidden folders, ".." and names that look like
+    // flags.
+    const bool punctuation = bytes == "," || bytes == "." || bytes == "-";
+    if (kind == CharacterKind::kLetter || kind == CharacterKind::kDigit) {
+      slug += bytes;
+    } else if (!slug.empty()) {
+      slug += punctuation ? bytes : "_";
+    }
+  }
+  std::string restored = slug;
+  std::ranges::replace(restored, '_', ' ');
+  if (!slug.empty() && restored == prompt) {
+    return slug;
+  }
+  // No plain slug holds a '+', so the two kinds cannot meet.
+  return concat(slug.empty() ? "prompt" : slug, "+", std::hex, derive_seed(0, prompt));
+}
+
+PromptFolder::PromptFolder(const fs::path& outputs, const std::string& prompt)
+    : path_(outputs / prompt_slug(prompt)) {
+  require_writable_folder(path_);
+  if (fs::exists(numbered_image(path_, 0))) {
+    log::warn(concat("replacing earlier pictures in ", path_));
+  }
+  write_file(path_ / "caption.txt", prompt);
+}
+
+void PromptFolder::add(const std::vector<Image>& images) {
+  for (const Image& image : images) {
+    write_png(numbered_image(path_, count_++), image);
+    if (grid_images_.size() < kMaxGridImages) {
+      grid_images_.push_back(image);
+    }
+  }
+}
+
+void PromptFolder::write_grid() const {
+  write_png(path_ / "grid.png", make_grid(grid_images_));
+}
+
+std::vector<LabelledImages> read_prompt_folders(const fs::path& outputs, int64_t max_images) {
+  std::vector<LabelledImages> entries;
+  std::error_code error;
+  for (const fs::directory_entry& item : fs::directory_iterator(outputs, error)) {
+    const fs::path& folder = item.path();
+    if (!fs::exists(folder / "caption.txt") || !fs::exists(numbered_image(folder, 0))) {
+      continue;
+    }
+    LabelledImages& entry = entries.emplace_back();
+    entry.label = read_file(folder / "caption.txt", kMaxCaptionBytes);
+    for (int64_t index = 0; index < max_images && fs::exists(numbered_image(folder, index));
+         ++index) {
+      try {
+        entry.images.push_back(read_image(numbered_image(folder, index)));
+      } catch (const InputError& reason) {
+        throw InputError(numbered_image(folder, index), ": ", reason.what());
+      }
+    }
+  }
+  if (entries.empty()) {
+    throw InputError("found no pictures from generate in ", outputs,
+                     error ? ": " + error.message() : "");
+  }
+  std::ranges::sort(entries, {}, &LabelledImages::label);
+  return entries;
+}
+
+}  // namespace dalle

@@ -1,0 +1,79 @@
+#include "dalle/sample/sampler.h"
+
+#include <torch/utils.h>
+
+#include "dalle/sample/logit_filters.h"
+
+namespace dalle {
+
+using torch::Tensor;
+
+void SamplingOptions::declare(OptionSet& options) {
+  options.begin_group("Sampling", Lifetime::kInvocation);
+  options.add("temperature", temperature, {0, 100}, "Divides the logits; 0 is greedy");
+  options.add(
+      "top_k", top_k, {0, 1e9},
+      "From 0 to 1, DALLE-pytorch's threshold (1 is greedy); above 1, how many candidates to keep");
+  options.add("top_p", top_p, {0, 1},
+              "Keep the likeliest candidates that add up to this probability");
+  options.add(
+      "cond_scale", cond_scale, {0, 100},
+      "Guidance towards the prompt; 1 is none. Needs a model trained with --null_cond_prob");
+}
+
+// The largest of logit plus Gumbel noise is a draw from the softmax. Unlike a search of the
+// cumulative sum, it hardly ever changes when another batch size moves the logits' last bits.
+Tensor draw_token(const Tensor& logits, const Transformer& model, const SamplingOptions& options,
+                  const NoiseKey& noise) {
+  const int64_t kept =
+      top_k_count(options.top_k, model.tokens().text_tokens + model.options().text_seq_len +
+                                     model.tokens().image_tokens);
+  if (kept == 1 || options.temperature == 0) {
+    return logits.argmax(-1);
+  }
+  const Tensor filtered =
+      keep_top_p(keep_top_k(logits.to(torch::kFloat), kept) / options.temperature, options.top_p);
+  return (filtered + gumbel_noise(noise, logits.sizes().slice(1), logits.device())).argmax(-1);
+}
+
+Sampler::Sampler(Transformer& model, const Tensor& text, const SamplingOptions& options)
+    : options_(options), model_(model), decoder_(read_prompts(model, text)) {}
+
+// Guidance runs each prompt beside an empty one, on the same image tokens.
+CachedDecoder Sampler::read_prompts(Transformer& model, const Tensor& text) const {
+  const torch::NoGradGuard no_grad;
+  return {model,
+          (guided() ? torch::cat({text, torch::zeros_like(text)}) : text).to(model.device())};
+}
+
+Tensor Sampler::sample(int64_t images, const NoiseKey& noise,
+                       const std::function<bool()>& cancelled) {
+  const torch::NoGradGuard no_grad;
+  Tensor logits = decoder_.start(images);
+  std::vector<Tensor> tokens{choose(logits, 0, noise)};
+  for (int64_t cell = 1; cell < model_.tokens().grid.cells(); ++cell) {
+    if (cancelled && cancelled()) {
+      return {};
+    }
+    logits = decoder_.step(guided() ? tokens.back().repeat({2, 1}) : tokens.back());
+    tokens.push_back(choose(logits, cell, noise));
+  }
+  // Checked once, because a GPU would have to stop for each look.
+  if (!logits.isfinite().all().item<bool>()) {
+    throw std::runtime_error("the model's output is not finite. Try --precision fp32.");
+  }
+  return torch::stack(tokens, -1);
+}
+
+Tensor Sampler::choose(Tensor logits, int64_t cell, const NoiseKey& noise) const {
+  if (guided()) {
+    const std::vector<Tensor> halves = logits.to(torch::kFloat).chunk(2);
+    logits = halves[1] + options_.cond_scale * (halves[0] - halves[1]);
+  }
+  if (primer_.defined() && cell < primer_.size(0)) {
+    return primer_[cell].expand({logits.size(0), logits.size(1)});
+  }
+  return draw_token(logits, model_, options_, noise.fork("cell", cell));
+}
+
+}  // namespace dalle

@@ -1,0 +1,73 @@
+#include "dalle/train/options.h"
+
+#include "dalle/core/log.h"
+
+namespace dalle {
+
+void TrainOptions::declare(OptionSet& options) {
+  constexpr int64_t kMaxSteps = 1'000'000'000'000;
+  source.declare(options);
+  options.begin_group("Data", Lifetime::kRun);
+  options.add("shuffle_buffer", source.shuffle_buffer, {1, 1'000'000},
+              "Samples from shards that are shuffled together, up to 1 GB");
+  options.begin_group("Training", Lifetime::kRun);
+  options.add("batch_size", batch_size, {1, 1 << 20}, "Samples in one forward pass");
+  options.add("ga_steps", ga_steps, {1, 1 << 16},
+              "Batches whose gradients are averaged for one step");
+  options.add("epochs", epochs, {1, 100'000'000},
+              concat("Stop after this many passes over the data (default: ", kDefaultEpochs,
+                     ", or no limit with --max_steps)"));
+  options.begin_group("Training", Lifetime::kFixed);
+  options.add("val_fraction", val_fraction, {0, 0.5},
+              "Share of the samples held out for validation");
+  options.begin_group("Training", Lifetime::kInvocation);
+  options.add("val_folder", val_folder, "Validation samples, instead of a share held out");
+  options.add("val_captions", val_captions, "Their table of captions");
+  options.add("synthetic_data", synthetic_data,
+              "Train on drawn shapes, to try a set-up without data");
+  options.add("max_steps", max_steps, {1, kMaxSteps},
+              "Stop at this step, counted from the run's start");
+  options.add("max_time", max_time, {1, 1'000'000'000}, "Stop after this many seconds of training");
+  options.add("num_workers", num_workers, {0, 256}, "Threads that load pictures in the background");
+
+  schedule.declare(options);
+  optimizer.declare(options);
+
+  options.begin_group("Output", Lifetime::kInvocation);
+  options.add("output_dir", output_dir, "Gets the checkpoint and logs/");
+  options.add("resume", resume,
+              "Continue the run in the output folder, or start it if there is none");
+  options.add("fine_tune", fine_tune,
+              "Start a new run from a checkpoint's weights, instead of continuing its run");
+  options.begin_group("Output", Lifetime::kRun);
+  options.add("save_every_n_steps", save_every_n_steps, {1, kMaxSteps},
+              "Steps between checkpoints; the last step is saved too");
+  options.add("keep_n_checkpoints", keep_n_checkpoints, {0, 1'000'000},
+              "Also keep this many of the latest checkpoints, in checkpoints/");
+  options.add("log_every", log_every, {1, kMaxSteps}, "Steps between lines of metrics.jsonl");
+  options.add("eval_every", eval_every, {0, kMaxSteps},
+              "Steps between validations and previews, which also end a run; 0 is never");
+  options.add("num_images_save", num_images_save, {0, 256}, "Pictures in a preview");
+}
+
+void TrainOptions::require_whole_batch(int64_t epoch_size) const {
+  if (samples_per_step() > epoch_size) {
+    throw InputError("--batch_size ", batch_size,
+                     ga_steps > 1 ? concat(" x --ga_steps ", ga_steps) : "", " is larger than the ",
+                     epoch_size, " training samples. Lower it, or add data.");
+  }
+}
+
+void TrainOptions::fit_to_data(int64_t epoch_size) {
+  require_whole_batch(epoch_size);
+  if (schedule.lr_schedule == ScheduleShape::kConstant && schedule.schedule_steps) {
+    log::warn("--schedule_steps has no effect without --lr_schedule cosine");
+  }
+  if (schedule.lr_schedule == ScheduleShape::kCosine && !schedule.schedule_steps) {
+    schedule.schedule_steps = epochs.value_or(kDefaultEpochs) * epoch_size / samples_per_step();
+    log::info(concat("The cosine schedule lasts ", *schedule.schedule_steps,
+                     " steps; --schedule_steps sets that"));
+  }
+}
+
+}  // namespace dalle

@@ -1,0 +1,61 @@
+#include "position.h"
+
+#include <cmath>
+
+#include "dalle/core/log.h"
+
+namespace dalle {
+
+void Position::declare(OptionSet& options) {
+  constexpr Range<int64_t> kAny{0, int64_t{1} << 62};
+  options.begin_group("", Lifetime::kRun);
+  options.add("step", step, kAny, "");
+  options.add("samples_seen", samples_seen, kAny, "");
+  options.add("epoch_size", epoch_size, kAny, "");
+  options.add("imported_steps", imported_steps, kAny, "");
+}
+
+void Position::save(Checkpoint& checkpoint) const {
+  checkpoint.put_values("position", stored_values(*this));
+  checkpoint.put_values("cursor", stored_values(cursor));
+}
+
+Position Position::at_start(const std::optional<Checkpoint>& resumed, int64_t epoch_size) {
+  if (!resumed) {
+    return {.epoch_size = epoch_size};
+  }
+  if (!resumed->has_text("position")) {
+    const std::string name = "optimizer.applied_steps";
+    const bool has_state = resumed->has_tensor(name);
+    log::info(concat("Training ", resumed->path(), " further, from step 0, with ",
+                     has_state ? "its" : "a new", " optimizer state"));
+    return {.epoch_size = epoch_size,
+            .imported_steps = has_state ? resumed->tensor(name).item<int64_t>() : 0};
+  }
+  auto position = options_from<Position>(resumed->values("position"));
+  position.cursor = resumed->has_text("cursor") ? options_from<Cursor>(resumed->values("cursor"))
+                                                : Cursor{.item = position.samples_seen};
+  log::info(concat("Resuming ", resumed->path(), " from step ", position.step));
+  if (position.epoch_size != epoch_size) {
+    log::warn(concat("the run had ", position.epoch_size, " training samples and now has ",
+                     epoch_size, ", so their order changes"));
+    // It has still done as many epochs.
+    position.samples_seen =
+        std::llround(static_cast<double>(position.samples_seen) * static_cast<double>(epoch_size) /
+                     static_cast<double>(std::max<int64_t>(position.epoch_size, 1)));
+    position.epoch_size = epoch_size;
+  }
+  return position;
+}
+
+int64_t Position::last_step(const TrainOptions& options) const {
+  if (options.max_steps && !options.epochs) {
+    return *options.max_steps;
+  }
+  const int64_t samples_left =
+      options.epochs.value_or(TrainOptions::kDefaultEpochs) * epoch_size - samples_seen;
+  const int64_t by_epochs = step + samples_left / options.samples_per_step();
+  return std::min(by_epochs, options.max_steps.value_or(by_epochs));
+}
+
+}  // namespace dalle

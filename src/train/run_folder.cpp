@@ -1,0 +1,115 @@
+#include "dalle/train/run_folder.h"
+
+#include <iomanip>
+
+#include "dalle/checkpoint/models.h"
+#include "dalle/checkpoint/open.h"
+#include "dalle/core/log.h"
+#include "dalle/data/folder.h"
+
+namespace dalle {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path prepare_logs(const fs::path& checkpoint) {
+  fs::path logs = checkpoint.parent_path() / "logs" / checkpoint.stem();
+  require_writable_folder(checkpoint.parent_path());
+  require_writable_folder(logs);
+  return logs;
+}
+
+}  // namespace
+
+RunFolder::RunFolder(const fs::path& output_dir, CheckpointKind kind, const std::string& name)
+    : kind_(kind),
+      checkpoint_path_(output_dir /
+                       ((name.empty() ? checkpoint_kind_name(kind) : name) + ".safetensors")),
+      logs_(prepare_logs(checkpoint_path_)),
+      lock_(logs_ / kLogsMarker) {
+  if (lock_.held_elsewhere()) {
+    throw InputError("another train_", checkpoint_kind_name(kind), " is running in ", output_dir,
+                     ". Stop it, or choose another --output_dir.");
+  }
+}
+
+std::optional<Checkpoint> RunFolder::starting_point(const TrainOptions& options,
+                                                    const fs::path& source) const {
+  if (options.fine_tune && source.empty()) {
+    throw InputError("--fine_tune needs the checkpoint to start from, in --",
+                     checkpoint_kind_name(kind_), "_path");
+  }
+  const bool goes_on = !source.empty() && !options.fine_tune;
+  if (!fs::exists(checkpoint_path_)) {
+    if (const std::set<int64_t> steps = copied_steps(); !steps.empty() && !goes_on) {
+      throw InputError(copy_path(*steps.rbegin()), " is another run's. Continue it with --",
+                       checkpoint_kind_name(kind_), "_path, or choose another --output_dir.");
+    }
+    if (source.empty()) {
+      return std::nullopt;
+    }
+    const Checkpoint checkpoint = open_checkpoint(source, kind_);
+    return options.fine_tune ? without_training_state(checkpoint) : checkpoint;
+  }
+  std::error_code no_such_source;
+  const bool is_source =
+      goes_on && fs::equivalent(resolve_checkpoint_path(source), checkpoint_path_, no_such_source);
+  if (!options.resume && !is_source) {
+    throw InputError(checkpoint_path_, " already exists. Add --resume to continue that run",
+                     source.empty() ? "" : concat(" instead of ", source),
+                     ", or choose another --output_dir.");
+  }
+  if (!source.empty() && !is_source) {
+    log::warn(concat("--resume continues ", checkpoint_path_, ", so ", source, " is not read"));
+  }
+  return Checkpoint::read(checkpoint_path_, kind_);
+}
+
+fs::path RunFolder::copy_path(int64_t step) const {
+  return checkpoint_path_.parent_path() / "checkpoints" /
+         concat(checkpoint_path_.stem().native(), "-step_", std::setfill('0'), std::setw(7), step,
+                ".safetensors");
+}
+
+std::set<int64_t> RunFolder::copied_steps() const {
+  std::set<int64_t> steps;
+  std::error_code no_copies;
+  for (const fs::directory_entry& entry :
+       fs::directory_iterator(copy_path(0).parent_path(), no_copies)) {
+    const std::string name = entry.path().filename();
+    const int64_t step = std::strtoll(&name[name.rfind('_') + 1], nullptr, 10);
+    if (entry.path() == copy_path(step)) {
+      steps.insert(step);
+    }
+  }
+  return steps;
+}
+
+void RunFolder::keep_copy(int64_t step, int64_t count) const {
+  if (count == 0) {
+    return;
+  }
+  try {
+    const fs::path path = copy_path(step);
+    fs::create_directories(path.parent_path());
+    fs::remove(path);
+    // A save replaces the checkpoint and never rewrites it, so a second name is as good as a copy.
+    std::error_code no_links;
+    fs::create_hard_link(checkpoint_path_, path, no_links);
+    if (no_links) {
+      AtomicFile copy(path, Durability::kSynced);
+      copy.write(raw_bytes(map_file(checkpoint_path_)));
+      copy.commit();
+    }
+    // After going back to an earlier copy, the later ones are left alone.
+    std::set<int64_t> steps = copied_steps();
+    steps.erase(steps.upper_bound(step), steps.end());
+    while (std::ssize(steps) > count) {
+      fs::remove(copy_path(steps.extract(steps.begin()).value()));
+    }
+  } catch (const std::runtime_error& error) {
+    log::warn(concat("the checkpoint is saved, but its copy is not: ", error.what()));
+  }
+}
+
+}  // namespace dalle

@@ -1,0 +1,74 @@
+#include "dalle/train/schedule.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace dalle {
+namespace {
+
+constexpr int64_t kAnnealingInterval = 100;
+
+// How many of the steps 0, 100, 200, ... came before this one.
+double annealings_before(int64_t step) {
+  return std::ceil(static_cast<double>(step) / kAnnealingInterval);
+}
+
+}  // namespace
+
+void ScheduleOptions::declare(OptionSet& options) {
+  options.begin_group("Optimizer", Lifetime::kRun);
+  options.add("learning_rate", learning_rate, {0, 1e3}, "AdamW's learning rate, at its highest");
+  options.add_choice("lr_schedule", lr_schedule,
+                     {{"constant", ScheduleShape::kConstant}, {"cosine", ScheduleShape::kCosine}},
+                     "The rate's course after the warm-up");
+  options.add("warmup_steps", warmup_steps, {0, 1'000'000'000},
+              "Steps over which the rate rises linearly");
+  options.add("final_lr_ratio", final_lr_ratio, {0, 1},
+              "Where a cosine schedule ends, as a share of the highest rate");
+  options.add("lr_decay", lr_decay, "Halve the rate when the loss has not improved for ten epochs");
+  options.begin_group("Optimizer", Lifetime::kFixed);
+  options.add("schedule_steps", schedule_steps, {1, 1'000'000'000'000},
+              "Length of a cosine schedule, warm-up included (default: the steps in --epochs)");
+}
+
+double ScheduleOptions::learning_rate_at(int64_t step) const {
+  if (step < warmup_steps) {
+    return learning_rate * static_cast<double>(step + 1) / static_cast<double>(warmup_steps);
+  }
+  if (lr_schedule == ScheduleShape::kConstant) {
+    return learning_rate;
+  }
+  if (!schedule_steps) {
+    throw std::logic_error("a cosine schedule needs schedule_steps");
+  }
+  const auto length = static_cast<double>(std::max<int64_t>(*schedule_steps - warmup_steps, 1));
+  const double done = std::min(static_cast<double>(step - warmup_steps) / length, 1.0);
+  return learning_rate *
+         std::lerp(final_lr_ratio, 1.0, (1 + std::cos(std::numbers::pi * done)) / 2);
+}
+
+void AnnealingOptions::declare(OptionSet& options) {
+  options.begin_group("Annealing", Lifetime::kRun);
+  options.add("lr_decay_rate", lr_decay_rate, {0, 1},
+              "Multiplies the learning rate every 100 steps");
+  options.add("starting_temp", starting_temp, {1e-6, 1e3},
+              "The Gumbel-softmax's first temperature");
+  options.add("temp_min", temp_min, {1e-6, 1e3}, "Its lowest temperature");
+  options.add("anneal_rate", anneal_rate, {0, 1},
+              "Every 100 steps the temperature is multiplied by exp(-anneal_rate x step)");
+}
+
+double AnnealingOptions::rate_factor_at(int64_t step) const {
+  return std::pow(lr_decay_rate, annealings_before(step));
+}
+
+double AnnealingOptions::temperature_at(int64_t step) const {
+  if (step == 0) {
+    return starting_temp;
+  }
+  const double count = annealings_before(step);
+  const double sum_of_steps = kAnnealingInterval * count * (count - 1) / 2;
+  return std::max(starting_temp * std::exp(-anneal_rate * sum_of_steps), temp_min);
+}
+
+}  // namespace dalle

@@ -1,0 +1,95 @@
+#include "dalle/train/training_data.h"
+
+#include "dalle/core/log.h"
+#include "dalle/core/random.h"
+#include "dalle/data/shapes.h"
+
+namespace dalle {
+
+TrainingData::TrainingData(const Request& request, const TrainOptions& options,
+                           const RunFolder& folder)
+    : seed_(request.seed),
+      batch_size_(options.batch_size),
+      workers_(options.num_workers),
+      cache_folder_(folder.logs() / "token_cache"),
+      skips_({.file = folder.logs() / "skipped.jsonl", .max_share = options.source.max_skipped}) {
+  constexpr int64_t kSyntheticSamples = 600;
+  const bool validates_apart = !options.val_folder.empty() || !options.val_captions.empty();
+  if (validates_apart && options.val_fraction > 0) {
+    throw InputError(
+        "--val_folder and --val_fraction both choose the validation samples. Keep one.");
+  }
+  SourceRequest source{.path = request.path,
+                       .options = options.source,
+                       .captioned = request.captioned,
+                       .validation_fraction = options.val_fraction,
+                       .seed = seed_};
+  if (options.synthetic_data) {
+    log::info("Training on drawn shapes, and on no other data");
+    source.path = folder.logs() / "synthetic_data";
+    source.options = {};
+    shapes::write_data_set(source.path, std::max(kSyntheticSamples, 2 * options.samples_per_step()),
+                           seed_);
+  }
+  split_ = open_source(source, skips_);
+  if (validates_apart) {
+    source.path = options.val_folder.empty() ? source.path : options.val_folder;
+    source.options.captions = options.val_captions;
+    const DataSplit apart = open_source(source, skips_);
+    split_.validation = apart.training;
+    split_.population += std::min(apart.population, int64_t{1} << 40);
+    validation_cache_ = apart.cache;
+  }
+  log::info(concat("Data: ", training().size(), " training and ", validation().size(),
+                   " validation samples"));
+}
+
+void TrainingData::require_tokens_of(const ImageTokenizer& tokenizer) const {
+  for (const auto& cache : {split_.cache, validation_cache_}) {
+    if (cache) {
+      cache->require_made_by(tokenizer);
+    }
+  }
+}
+
+void TrainingData::cache_tokens(ImageTokenizer& tokenizer, torch::Device device) {
+  if (split_.cache || split_.streamed) {
+    return;
+  }
+  encode_token_cache(training(), tokenizer,
+                     {.folder = cache_folder_,
+                      .loading = completed({.population = split_.population}),
+                      .device = device,
+                      .replaces_another = true},
+                     skips_);
+  split_.training = split_.cache = std::make_shared<TokenCache>(cache_folder_);
+}
+
+LoaderSettings TrainingData::completed(LoaderSettings settings) const {
+  settings.seed = seed_;
+  settings.batch_size = batch_size_;
+  settings.workers = workers_;
+  return settings;
+}
+
+Loader TrainingData::training_batches(LoaderSettings settings, const Cursor& start) {
+  settings.population = split_.population;
+  return {
+      training(), {.shuffle_seed = seed_, .start = start}, completed(std::move(settings)), skips_};
+}
+
+Loader TrainingData::validation_batches(LoaderSettings settings) {
+  return {validation(), {}, completed(std::move(settings)), skips_};
+}
+
+Loader TrainingData::preview_batches(LoaderSettings settings) {
+  if (validation().size() > 0) {
+    return validation_batches(std::move(settings));
+  }
+  return {training(),
+          {.shuffle_seed = derive_seed(seed_, "preview")},
+          completed(std::move(settings)),
+          skips_};
+}
+
+}  // namespace dalle

@@ -1,0 +1,30 @@
+"""Imports DALLE-pytorch without the dependencies that these scripts never reach."""
+
+import importlib.util
+import subprocess
+import sys
+from pathlib import Path
+from unittest import mock
+
+for unused in ("youtokentome", "transformers"):
+    if importlib.util.find_spec(unused) is None:
+        sys.modules[unused] = mock.MagicMock()
+sys.modules["dalle_pytorch.vae"] = mock.MagicMock(
+    OpenAIDiscreteVAE=type("Unused", (), {}), VQGanVAE=type("Unused", (), {})
+)
+
+from dalle_pytorch import DALLE, DiscreteVAE, tokenizer  # noqa: E402
+
+__all__ = ["DALLE", "DATA", "DiscreteVAE", "run", "tokenizer"]
+
+ROOT = Path(__file__).parents[2]
+DATA = ROOT / "tests/data"
+
+
+def run(program, *arguments, stdin=None):
+    """Runs one of our programs, and returns its standard output."""
+    command = [ROOT / "build/bin" / program, *map(str, arguments)]
+    result = subprocess.run(command, input=stdin, capture_output=True, encoding="utf-8")
+    if result.returncode != 0:
+        sys.exit(result.stderr)
+    return result.stdout
