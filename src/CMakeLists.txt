@@ -18,9 +18,11 @@ dalle_layer(image USES core
   LINKS deps::exif deps::jpeg deps::stb deps::webp deps::zlib)
 
 dalle_layer(kernels USES core
-  SOURCES attention_pattern.cpp tile_plan.cpp cpu/attention.cpp cpu/parallel.cpp
+  SOURCES attention_pattern.cpp tile_plan.cpp cpu/attention.cpp cpu/cached_attention.cpp
+          cpu/cross_entropy.cpp cpu/geglu.cpp cpu/gumbel.cpp cpu/packed_matrix.cpp cpu/parallel.cpp
+          cpu/residual.cpp cpu/rotary.cpp cpu/token_shift.cpp cpu/winograd.cpp
   LINKS deps::highway)
-# Highway includes the kernel's file again by its path under src/.
+# Highway includes each kernel's file again by its path under src/.
 target_include_directories(dalle_kernels PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 # Only this file of the layer sees LibTorch.
 get_target_property(torch_includes deps::torch INTERFACE_INCLUDE_DIRECTORIES)
@@ -37,16 +39,25 @@ else()
 endif()
 
 dalle_layer(runtime TORCH USES core kernels
-  SOURCES autocast.cpp device.cpp noise.cpp precision.cpp runtime.cpp
+  SOURCES autocast.cpp cuda_graph.cpp device.cpp noise.cpp precision.cpp runtime.cpp
   LINKS ${CMAKE_DL_LIBS})
+if(DALLE_HAS_CUDA_KERNEL AND DALLE_TORCH_CUDA_MAJOR)
+  set(cuda_includes ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+  list(TRANSFORM cuda_includes PREPEND -isystem)
+  set_source_files_properties(runtime/cuda_graph.cpp PROPERTIES
+    COMPILE_OPTIONS "${cuda_includes}" COMPILE_DEFINITIONS DALLE_HAS_CUDA_HEADERS
+    SKIP_PRECOMPILE_HEADERS ON)
+  target_link_libraries(dalle_runtime PRIVATE "${DALLE_TORCH_ROOT}/lib/libc10_cuda.so")
+endif()
 
 dalle_layer(ops TORCH USES runtime
-  SOURCES attention.cpp attention_check.cpp attention_choice.cpp attention_mask.cpp head_loss.cpp
-          reversible.cpp)
+  SOURCES attention.cpp attention_check.cpp attention_choice.cpp attention_mask.cpp autograd.cpp
+          cached_attention.cpp convolution.cpp geglu.cpp gumbel.cpp head_loss.cpp residual.cpp
+          reversible.cpp rotation.cpp token_shift.cpp)
 
 dalle_layer(models TORCH USES text ops
   SOURCES transformer/branch.cpp transformer/options.cpp transformer/rotary.cpp
-          transformer/token_shift.cpp transformer/transformer.cpp vae/discrete_vae.cpp
+          transformer/transformer.cpp vae/discrete_vae.cpp
           vae/image_tokenizer.cpp vae/openai_vae.cpp vae/taming_network.cpp vae/vqgan.cpp)
 
 dalle_layer(checkpoint TORCH USES models
@@ -65,8 +76,8 @@ dalle_layer(data TORCH USES checkpoint image
   LINKS deps::archive Threads::Threads)
 
 dalle_layer(sample TORCH USES checkpoint data
-  SOURCES cached_decoder.cpp caption_completion.cpp generate.cpp logit_filters.cpp
-          output_folder.cpp sampler.cpp)
+  SOURCES cached_decoder.cpp caption_completion.cpp decoding_weights.cpp generate.cpp
+          logit_filters.cpp output_folder.cpp sampler.cpp)
 
 dalle_layer(train TORCH USES sample
   SOURCES flops_profile.cpp metrics.cpp optimizer.cpp options.cpp plateau.cpp position.cpp

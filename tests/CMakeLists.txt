@@ -3,7 +3,6 @@
 include(GoogleTest)
 dalle_find_dependency(gtest HEADER gmock/gmock.h LIBRARIES gtest_main gmock gtest PACKAGE libgmock-dev)
 dalle_find_dependency(rapidcheck HEADER rapidcheck.h LIBRARIES rapidcheck PACKAGE librapidcheck-dev)
-dalle_find_dependency(benchmark HEADER benchmark/benchmark.h LIBRARIES benchmark PACKAGE libbenchmark-dev)
 
 add_library(test_support STATIC support/loopback_server.cpp support/paths.cpp support/process.cpp)
 target_include_directories(test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
@@ -34,8 +33,9 @@ add_executable(torch_tests
   data/shapes_test.cpp data/shard_set_test.cpp data/token_cache_test.cpp
   fuzz/readers.cpp kernels/parallel_test.cpp
   models/reference_test.cpp models/transformer_test.cpp ops/attention_test.cpp
-  ops/head_loss_test.cpp ops/reversible_test.cpp runtime/runtime_test.cpp sample/generate_test.cpp
-  sample/sampler_test.cpp train/optimizer_test.cpp train/plateau_test.cpp train/trainer_test.cpp)
+  ops/fused_ops_test.cpp ops/head_loss_test.cpp ops/reversible_test.cpp runtime/runtime_test.cpp
+  sample/cached_decoder_test.cpp sample/generate_test.cpp sample/sampler_test.cpp
+  support/recorder.cpp train/optimizer_test.cpp train/plateau_test.cpp train/trainer_test.cpp)
 dalle_use_torch(torch_tests)
 target_link_libraries(torch_tests PRIVATE dalle attention_suite deps::archive deps::highway)
 add_dependencies(torch_tests train_vae_program train_dalle_program generate_program dalle_program)
@@ -46,9 +46,9 @@ add_executable(gpu_tests EXCLUDE_FROM_ALL ops/attention_test.cpp)
 dalle_use_torch(gpu_tests)
 target_link_libraries(gpu_tests PRIVATE dalle_models attention_suite deps::highway)
 
-add_executable(attention_benchmark benchmarks/attention_benchmark.cpp)
-dalle_use_torch(attention_benchmark)
-target_link_libraries(attention_benchmark PRIVATE dalle deps::benchmark)
+add_executable(speed_worker benchmarks/speed/worker.cpp)
+dalle_use_torch(speed_worker)
+target_link_libraries(speed_worker PRIVATE dalle)
 
 add_executable(loader_benchmark benchmarks/loader_benchmark.cpp)
 dalle_use_torch(loader_benchmark)

@@ -89,12 +89,11 @@ product_libraries=(
   "libwebp-dev: reads WebP"
   "zlib1g-dev: verifies the checksums of PNG files"
   "libexif-dev: reads the orientation of photos"
-  "libhwy-dev: vectorises the CPU attention kernel"
+  "libhwy-dev: vectorises the CPU kernels"
 )
 test_libraries=(
   "libgtest-dev: runs the tests"
   "libgmock-dev: gives the tests their matchers"
   "librapidcheck-dev: runs the property-based tests"
-  "libbenchmark-dev: runs the benchmarks"
 )
 export product_libraries test_libraries

@@ -2,11 +2,12 @@
 
 namespace dalle {
 
+torch::Tensor to_device(const torch::Tensor& tensor, torch::Device device) {
+  return device.is_cuda() ? tensor.pin_memory().to(device, /*non_blocking=*/true) : tensor;
+}
+
 torch::Tensor to_pixels(const torch::Tensor& bytes, torch::Device device) {
-  // From pinned memory the copy does not make the host wait for the GPU.
-  const torch::Tensor moved =
-      device.is_cuda() ? bytes.pin_memory().to(device, /*non_blocking=*/true) : bytes;
-  return moved.permute({0, 3, 1, 2}).to(torch::kFloat).div_(255);
+  return to_device(bytes, device).permute({0, 3, 1, 2}).to(torch::kFloat).div_(255);
 }
 
 std::vector<Image> to_images(const torch::Tensor& pixels) {

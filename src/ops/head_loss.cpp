@@ -1,15 +1,10 @@
 #include "dalle/ops/head_loss.h"
 
-#include <torch/csrc/autograd/custom_function.h>
-
-#include "dalle/runtime/autocast.h"
+#include "autograd.h"
+#include "dalle/kernels/cpu/cross_entropy.h"
 
 namespace dalle {
 namespace {
-
-using torch::Tensor;
-using torch::autograd::AutogradContext;
-using torch::autograd::variable_list;
 
 struct Settings {
   int64_t chunk_rows;
@@ -20,19 +15,59 @@ struct Settings {
 // Every chunk reads the whole weight and its gradient, so short chunks would be bound by memory.
 int64_t default_chunk_rows(const Tensor& weight) {
   const int64_t logits_per_chunk = weight.is_cpu() ? 1 << 21 : 1 << 26;
-  return std::clamp<int64_t>(logits_per_chunk / weight.size(0), 256, 4096);
+  return std::clamp<int64_t>(logits_per_chunk / weight.size(0), 512, 4096);
 }
 
-void add_product(const Tensor& sum, const Tensor& left, const Tensor& right) {
+// sum = keep * sum + left * right
+void add_product(const Tensor& sum, bool keep, const Tensor& left, const Tensor& right) {
   if (sum.scalar_type() == left.scalar_type()) {
-    sum.addmm_(left, right);
+    sum.addmm_(left, right, keep ? 1 : 0);
     return;
   }
   // The sum over a chunk could pass fp16's range, and loss scaling comes too late to help. The
   // product's own factor is applied before its result is rounded.
   constexpr double kHeadroom = 64;
-  sum.add_(torch::empty(sum.sizes(), left.options()).addmm_(left, right, 0, 1 / kHeadroom),
-           kHeadroom);
+  (keep ? sum : sum.zero_())
+      .add_(torch::empty(sum.sizes(), left.options()).addmm_(left, right, 0, 1 / kHeadroom),
+            kHeadroom);
+}
+
+// Of a chunk. The gradients are those of its summed loss, and are undefined unless wanted.
+struct ChunkResult {
+  Tensor loss;
+  Tensor logit_grad;  // in the type of the products
+  Tensor bias_grad;
+};
+
+ChunkResult score_with_kernel(const HeadLossInput& chunk, bool wants_gradients) {
+  const auto [least, most] = chunk.targets.aminmax();
+  TORCH_CHECK(least.item<int64_t>() >= 0 && most.item<int64_t>() < chunk.bias.numel(),
+              "head_loss: expected targets below ", chunk.bias.numel());
+  const Tensor logits = chunk.hidden.mm(chunk.weight.t());
+  const Tensor losses = torch::empty({logits.size(0)});
+  const Tensor bias_grad = torch::empty_like(chunk.bias);
+  cross_entropy({.rows = rows_of(logits),
+                 .logits = floats_of(logits),
+                 .bias = floats_of(chunk.bias),
+                 .targets = chunk.targets.contiguous().const_data_ptr<int64_t>(),
+                 .losses = floats_of(losses),
+                 .bias_grad = wants_gradients ? floats_of(bias_grad) : nullptr});
+  return {.loss = losses.sum(), .logit_grad = logits, .bias_grad = bias_grad};
+}
+
+ChunkResult score_with_libtorch(const HeadLossInput& chunk, bool wants_gradients,
+                                torch::ScalarType loss_type) {
+  const Tensor columns = chunk.targets.unsqueeze(1);
+  const Tensor log_probabilities =
+      torch::linear(chunk.hidden, chunk.weight, chunk.bias).log_softmax(1, loss_type);
+  const Tensor of_targets = log_probabilities.gather(1, columns);
+  if (!wants_gradients) {
+    return {.loss = -of_targets.sum()};
+  }
+  const Tensor logit_grad = log_probabilities.exp_().scatter_(1, columns, of_targets.expm1());
+  return {.loss = -of_targets.sum(),
+          .logit_grad = logit_grad.to(chunk.hidden.scalar_type()),
+          .bias_grad = logit_grad.sum(0)};
 }
 
 struct HeadLoss : torch::autograd::Function<HeadLoss> {
@@ -45,23 +80,24 @@ struct HeadLoss : torch::autograd::Function<HeadLoss> {
     const Tensor narrow_bias = bias.to(settings.compute_type);
     variable_list grads;
     if (settings.wants_gradients) {
-      grads = {torch::empty_like(hidden), torch::zeros_like(weight), torch::zeros_like(bias)};
+      grads = {torch::empty_like(hidden), torch::empty_like(weight), torch::zeros_like(bias)};
     }
     const Tensor total = torch::zeros({}, weight.options());
     for (int64_t first = 0; first < hidden.size(0); first += settings.chunk_rows) {
       const int64_t last = first + settings.chunk_rows;
-      const Tensor rows = hidden.slice(0, first, last).to(settings.compute_type);
-      const Tensor columns = targets.slice(0, first, last).unsqueeze(1);
-      const Tensor log_probabilities =
-          torch::linear(rows, narrow_weight, narrow_bias).log_softmax(1, weight.scalar_type());
-      const Tensor of_targets = log_probabilities.gather(1, columns);
-      total.sub_(of_targets.sum());
+      const HeadLossInput chunk{.hidden = hidden.slice(0, first, last).to(settings.compute_type),
+                                .weight = narrow_weight,
+                                .bias = narrow_bias,
+                                .targets = targets.slice(0, first, last)};
+      const ChunkResult result =
+          suits_cpu_kernels(chunk.hidden)
+              ? score_with_kernel(chunk, settings.wants_gradients)
+              : score_with_libtorch(chunk, settings.wants_gradients, weight.scalar_type());
+      total.add_(result.loss);
       if (settings.wants_gradients) {
-        const Tensor logit_grad = log_probabilities.exp_().scatter_(1, columns, of_targets.expm1());
-        const Tensor narrow_grad = logit_grad.to(settings.compute_type);
-        grads[0].slice(0, first, last).copy_(narrow_grad.mm(narrow_weight));
-        add_product(grads[1], narrow_grad.t(), rows);
-        grads[2].add_(logit_grad.sum(0));
+        grads[0].slice(0, first, last).copy_(result.logit_grad.mm(narrow_weight));
+        add_product(grads[1], /*keep=*/first > 0, result.logit_grad.t(), chunk.hidden);
+        grads[2].add_(result.bias_grad);
       }
     }
     context->save_for_backward(grads);
@@ -71,7 +107,9 @@ struct HeadLoss : torch::autograd::Function<HeadLoss> {
   static variable_list backward(AutogradContext* context, const variable_list& upstream) {
     const variable_list grads = context->get_saved_variables();
     const Tensor factor = upstream[0] / grads[0].size(0);
-    return {grads[0] * factor, grads[1] * factor, grads[2] * factor, Tensor(), Tensor()};
+    // In place, since the weight's can be the largest tensor of a step. So this runs only once.
+    return {grads[0].mul_(factor), grads[1].mul_(factor), grads[2].mul_(factor), Tensor(),
+            Tensor()};
   }
 };
 
@@ -79,7 +117,8 @@ struct HeadLoss : torch::autograd::Function<HeadLoss> {
 
 Tensor head_loss(const HeadLossInput& input, int64_t chunk_rows) {
   const auto& [hidden, weight, bias, targets] = input;
-  TORCH_CHECK(hidden.dim() == 2 && targets.dim() == 1 && hidden.size(0) == targets.size(0),
+  TORCH_CHECK(hidden.dim() == 2 && hidden.size(0) > 0 && bias.numel() == weight.size(0) &&
+                  targets.dim() == 1 && hidden.size(0) == targets.size(0),
               "head_loss: expected hidden [rows, width] and targets [rows], got ", hidden.sizes(),
               " and ", targets.sizes());
   const torch::ScalarType autocast_type = AutocastScope::current_type(hidden.device());

@@ -1,12 +1,9 @@
 #include "dalle/runtime/noise.h"
 
-#include "dalle/kernels/cpu/parallel.h"
+#include "dalle/kernels/cpu/gumbel.h"
 
 namespace dalle {
 namespace {
-
-// Draws are the midpoints of 2^23 equal steps, which a float holds exactly.
-constexpr float kStep = 0x1p-23F;
 
 uint64_t sample_seed(const NoiseKey& key, int64_t row) {
   return random_word(key.seed, key.first_sample + row);
@@ -19,8 +16,7 @@ void fill_on_cpu(const NoiseKey& key, const torch::Tensor& noise) {
     for (int64_t row = begin; row < end; ++row) {
       const uint64_t seed = sample_seed(key, row);
       for (int64_t index = 0; index < width; ++index) {
-        const auto step = static_cast<int32_t>(random_word(seed, index) >> 41U);
-        data[row * width + index] = (static_cast<float>(step) + 0.5F) * kStep;
+        data[row * width + index] = uniform_draw(seed, index);
       }
     }
   });
@@ -32,7 +28,7 @@ void fill_on_gpu(const NoiseKey& key, const torch::Tensor& noise) {
     generator.set_current_seed(sample_seed(key, row));  // also rewinds it
     noise[row].uniform_(0, 1, generator);
   }
-  noise.clamp_(kStep / 2, 1 - kStep / 2);
+  noise.clamp_(kUniformStep / 2, 1 - kUniformStep / 2);
 }
 
 }  // namespace

@@ -1,111 +1,140 @@
 #include "dalle/sample/cached_decoder.h"
 
-#include <cmath>
+#include "dalle/core/log.h"
+#include "dalle/runtime/autocast.h"
 
 namespace dalle {
+namespace {
 
 using torch::Tensor;
 
-CachedDecoder::CachedDecoder(Transformer& model, const Tensor& text)
-    : model_(model), caches_(model.options().depth), shifters_(2 * model.options().depth) {
-  for (int layer = 0; layer < model.options().depth; ++layer) {
-    const AttentionPattern& pattern = model.mask(layer).pattern();
-    std::vector<VisibleKeys>& visible = visible_[pattern.type];
-    const int image_begin = pattern.text_positions;
-    for (auto cell = static_cast<int>(visible.size()); cell + 1 < pattern.grid.cells(); ++cell) {
-      const int query = image_begin + cell;
-      visible.push_back({.text = select(pattern, query, 0, image_begin),
-                         .image = select(pattern, query, image_begin, query + 1)});
+// Runs the text as training does, and keeps each layer's keys and values.
+class PromptReader final : public SequenceContext {
+ public:
+  explicit PromptReader(Transformer& model) : model_(model) {}
+
+  Tensor shift(int branch, const Tensor& x) override { return model_.shift(branch, x); }
+  Tensor attend(int layer, const Tensor& qkv) override {
+    caches.push_back({.text = qkv.narrow(2, 1, 2).permute({2, 0, 3, 1, 4}).contiguous()});
+    return model_.attend(layer, qkv);
+  }
+
+  std::vector<KeyValueCache> caches;
+
+ private:
+  Transformer& model_;
+};
+
+}  // namespace
+
+CachedDecoder::CachedDecoder(std::shared_ptr<const DecodingWeights> weights, const Tensor& text)
+    : weights_(std::move(weights)),
+      model_(weights_->model()),
+      shifter_(model_.tokens().grid, model_.device()),
+      device_cell_(torch::zeros({1}, text.options())) {
+  PromptReader reader(model_);
+  first_logits_ =
+      model_.image_logits(model_.run_layers(model_.embed_text(text), reader).slice(1, -1));
+  caches_ = std::move(reader.caches);
+  for (int layer = 0; layer < model_.options().depth; ++layer) {
+    const AttentionPattern& pattern = model_.mask(layer).pattern();
+    if (weights_->packed()) {
+      caches_[layer].text = caches_[layer].text.to(torch::kFloat);
+    } else {
+      plain_attention_.try_emplace(pattern.type, pattern, model_.device());
     }
   }
-  const Tensor hidden = model.run_layers(model.embed_text(text), *this);
-  first_logits_ = model.image_logits(hidden.slice(1, -1));
+  if (model_.device().is_cuda()) {
+    recorder_ = std::bind_front(record_cuda_graph, model_.device());
+  }
 }
 
 Tensor CachedDecoder::start(int64_t images) {
-  cell_ = 0;
-  for (LayerCache& cache : caches_) {
-    if (!cache.image.defined() || cache.image.size(3) != images) {
-      const at::IntArrayRef text = cache.text.sizes();
-      cache.image.reset();  // before the new one is allocated
-      cache.image =
-          torch::empty({2, text[1], text[2], images, model_.tokens().grid.cells(), text[4]},
-                       cache.text.options());
+  if (!tokens_.defined() || tokens_.size(0) != first_logits_.size(0) * images) {
+    allocate(images);
+    if (recorder_ && !weights_->packed() && model_.tokens().grid.cells() > 2) {
+      record_step();
     }
   }
+  rewind();
   return first_logits_.expand({-1, images, -1});
 }
 
 Tensor CachedDecoder::step(const Tensor& tokens) {
-  TORCH_CHECK(caches_[0].image.defined() && cell_ + 1 < model_.tokens().grid.cells(),
+  TORCH_CHECK(tokens_.defined() && cell_ + 1 < model_.tokens().grid.cells(),
               "CachedDecoder: no image is under way; call start");
-  const Tensor hidden =
-      model_.run_layers(model_.embed_image(tokens.reshape({-1, 1}), cell_), *this);
+  tokens_.copy_(tokens.reshape(tokens_.sizes()));
+  replay_ ? replay_() : run_step();
   ++cell_;
-  return model_.image_logits(hidden).view({tokens.size(0), tokens.size(1), -1});
+  return (replay_ ? logits_.clone() : logits_).view({tokens.size(0), tokens.size(1), -1});
 }
 
-int64_t CachedDecoder::first_position() const {
-  return reading_text() ? 0 : model_.options().text_seq_len + 1 + cell_;
+void CachedDecoder::allocate(int64_t images) {
+  replay_ = nullptr;
+  for (KeyValueCache& cache : caches_) {
+    const at::IntArrayRef text = cache.text.sizes();
+    cache.image.reset();  // before the new one is allocated
+    cache.image = torch::zeros({2, text[1], text[2], images, model_.tokens().grid.cells(), text[4]},
+                               cache.text.options());
+  }
+  tokens_ = torch::zeros({first_logits_.size(0) * images, 1}, device_cell_.options());
+}
+
+void CachedDecoder::rewind() {
+  cell_ = 0;
+  device_cell_.zero_();
+}
+
+// Two steps on different tokens show whether the recording follows both the token and the cell.
+void CachedDecoder::record_step() {
+  const auto two_steps = [&] {
+    rewind();
+    const Tensor first = step(torch::zeros_like(tokens_));
+    return torch::cat({first, step(torch::full_like(tokens_, model_.tokens().image_tokens - 1))});
+  };
+  const Tensor expected = two_steps();
+  try {
+    rewind();
+    replay_ = recorder_([this] { run_step(); });
+    if (!two_steps().allclose(expected, 1e-2, 1e-2, /*equal_nan=*/true)) {
+      throw std::runtime_error("it failed its self-check");
+    }
+  } catch (const std::exception& error) {
+    const std::string_view reason = error.what();
+    log::warn(concat("cannot replay the decoding step as a graph: ",
+                     reason.substr(0, reason.find('\n')), ". Sampling will be slower."));
+    replay_ = nullptr;
+    recorder_ = nullptr;
+  }
+}
+
+void CachedDecoder::run_step() {
+  // Our kernels read fp32, whatever they store.
+  std::optional<AutocastScope> fp32;
+  if (weights_->packed()) {
+    fp32.emplace(torch::kCPU, torch::kFloat);
+  }
+  logits_ = model_.image_logits(model_.run_layers(model_.embed_cell(tokens_, device_cell_), *this),
+                                *this);
+  device_cell_.add_(1);
+}
+
+Tensor CachedDecoder::at_positions(const Tensor& table, int64_t /*count*/) const {
+  return table.slice(0, model_.options().text_seq_len + 1).index_select(0, device_cell_);
 }
 
 Tensor CachedDecoder::shift(int branch, const Tensor& x) {
-  return reading_text() ? model_.shift(branch, x)
-                        : shifters_[branch].shift(x, cell_, model_.tokens().grid);
+  return shifter_.shift(branch, x, device_cell_);
 }
 
 Tensor CachedDecoder::attend(int layer, const Tensor& qkv) {
-  if (!reading_text()) {
-    return attend_to_cache(layer, qkv);
-  }
-  caches_[layer].text = qkv.narrow(2, 1, 2).permute({2, 0, 3, 1, 4}).contiguous();
-  return model_.attend(layer, qkv);
+  const AttentionPattern& pattern = model_.mask(layer).pattern();
+  return weights_->packed() ? cpu_cached_attention(qkv, caches_[layer], pattern, cell_)
+                            : plain_attention_.at(pattern.type)(qkv, caches_[layer], device_cell_);
 }
 
-Tensor CachedDecoder::attend_to_cache(int layer, const Tensor& qkv) {
-  const LayerCache& cache = caches_[layer];
-  const int64_t prompts = cache.text.size(1);
-  // [query, key or value, prompts, heads, images, head_dim]
-  const Tensor parts = qkv.squeeze(1).unflatten(0, {prompts, -1}).permute({2, 0, 3, 1, 4});
-  cache.image.select(4, cell_).copy_(parts.narrow(0, 1, 2));
-
-  const VisibleKeys& visible = visible_.at(model_.mask(layer).pattern().type)[cell_];
-  const Tensor text = visible.text.from(cache.text);
-  const Tensor image = visible.image.from(cache.image);
-
-  // All the images of a prompt meet its text keys in one product.
-  const Tensor queries = parts[0] / std::sqrt(qkv.size(4));
-  const Tensor scores = torch::cat(
-      {queries.matmul(text[0].mT()), queries.unsqueeze(3).matmul(image[0].mT()).squeeze(3)}, -1);
-  const std::vector<Tensor> weights =
-      scores.softmax(-1).split_with_sizes({text.size(-2), image.size(-2)}, -1);
-  const Tensor output =
-      weights[0].matmul(text[1]) + weights[1].unsqueeze(3).matmul(image[1]).squeeze(3);
-  return output.transpose(1, 2).flatten(0, 1).unsqueeze(1);
-}
-
-// The keys in [begin, end) that `query` sees, counted from `begin`.
-CachedDecoder::Selection CachedDecoder::select(const AttentionPattern& pattern, int query,
-                                               int begin, int end) const {
-  std::vector<int64_t> keys;
-  for (int key = begin; key < end; ++key) {
-    if (pattern.allows(query, key)) {
-      keys.push_back(key - begin);
-    }
-  }
-  if (keys.empty()) {
-    return {};
-  }
-  const int64_t stride = keys.size() > 1 ? keys[1] - keys[0] : 1;
-  const auto uneven = [&](int64_t left, int64_t right) { return right - left != stride; };
-  if (std::ranges::adjacent_find(keys, uneven) == keys.end()) {
-    return {.begin = keys.front(), .end = keys.back() + 1, .stride = stride};
-  }
-  return {.indices = torch::tensor(keys).to(model_.device())};
-}
-
-Tensor CachedDecoder::Selection::from(const Tensor& cache) const {
-  return indices.defined() ? cache.index_select(-2, indices) : cache.slice(-2, begin, end, stride);
+Tensor CachedDecoder::project(const Tensor& x, const Tensor& weight, const Tensor& bias) const {
+  return weights_->project(x, weight, bias);
 }
 
 }  // namespace dalle

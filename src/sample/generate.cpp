@@ -95,6 +95,7 @@ void GenerateOptions::declare(OptionSet& options) {
   sampling.declare(options);
   runtime.declare(options);
   declare_attention_option(options, attention);
+  declare_weights_option(options, weights);
 }
 
 std::vector<std::filesystem::path> generate(GenerateOptions options) {
@@ -127,11 +128,15 @@ std::vector<std::filesystem::path> generate(GenerateOptions options) {
   std::set<std::string> seen;
   std::erase_if(prompts, [&](const std::string& prompt) { return !seen.insert(prompt).second; });
 
+  if (runtime.info.is_gpu && options.weights != WeightFormat::kFloat32) {
+    log::warn("--weights is for the CPU. On a GPU, --precision decides how weights are stored.");
+  }
+  const auto weights = std::make_shared<DecodingWeights>(*model.transformer, options.weights);
   std::vector<std::filesystem::path> folders;
   Progress progress({.unit = "image", .last = options.num_images * std::ssize(prompts)});
   int64_t done = 0;
   for (const std::string& prompt : prompts) {
-    Sampler sampler(*model.transformer, encode_prompt(model, prompt), options.sampling);
+    Sampler sampler(weights, encode_prompt(model, prompt), options.sampling);
     sampler.prime(primer);
     PromptFolder folder(options.outputs_dir, prompt);
     for (int64_t first = 0; first < options.num_images; first += options.batch_size) {

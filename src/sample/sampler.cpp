@@ -2,11 +2,22 @@
 
 #include <torch/utils.h>
 
+#include "dalle/kernels/cpu/gumbel.h"
+#include "dalle/ops/cpu_kernels.h"
 #include "dalle/sample/logit_filters.h"
 
 namespace dalle {
+namespace {
 
 using torch::Tensor;
+
+int64_t kept_count(const Transformer& model, const SamplingOptions& options) {
+  const int64_t all_logits =
+      model.tokens().text_tokens + model.options().text_seq_len + model.tokens().image_tokens;
+  return options.temperature == 0 ? 1 : top_k_count(options.top_k, all_logits);
+}
+
+}  // namespace
 
 void SamplingOptions::declare(OptionSet& options) {
   options.begin_group("Sampling", Lifetime::kInvocation);
@@ -21,14 +32,32 @@ void SamplingOptions::declare(OptionSet& options) {
       "Guidance towards the prompt; 1 is none. Needs a model trained with --null_cond_prob");
 }
 
-// The largest of logit plus Gumbel noise is a draw from the softmax. Unlike a search of the
-// cumulative sum, it hardly ever changes when another batch size moves the logits' last bits.
 Tensor draw_token(const Tensor& logits, const Transformer& model, const SamplingOptions& options,
                   const NoiseKey& noise) {
-  const int64_t kept =
-      top_k_count(options.top_k, model.tokens().text_tokens + model.options().text_seq_len +
-                                     model.tokens().image_tokens);
-  if (kept == 1 || options.temperature == 0) {
+  const int64_t kept = kept_count(model, options);
+  if (kept == 1 || !suits_cpu_kernels(logits)) {
+    return plain_draw_token(logits, model, options, noise);
+  }
+  Tensor tokens = torch::empty({logits.size(0), logits.size(1)}, torch::kLong);
+  for (int64_t prompt = 0; prompt < logits.size(0); ++prompt) {
+    const Tensor rows = logits[prompt].contiguous();
+    draw_candidates({.rows = rows_of(rows),
+                     .logits = floats_of(rows),
+                     .seed = noise.seed,
+                     .first_sample = noise.first_sample,
+                     .temperature = static_cast<float>(options.temperature)},
+                    {.count = kept, .mass = static_cast<float>(options.top_p)},
+                    tokens.data_ptr<int64_t>() + prompt * logits.size(1));
+  }
+  return tokens;
+}
+
+// The largest of logit plus Gumbel noise is a draw from the softmax. Unlike a search of the
+// cumulative sum, it hardly ever changes when another batch size moves the logits' last bits.
+Tensor plain_draw_token(const Tensor& logits, const Transformer& model,
+                        const SamplingOptions& options, const NoiseKey& noise) {
+  const int64_t kept = kept_count(model, options);
+  if (kept == 1) {
     return logits.argmax(-1);
   }
   const Tensor filtered =
@@ -37,13 +66,20 @@ Tensor draw_token(const Tensor& logits, const Transformer& model, const Sampling
 }
 
 Sampler::Sampler(Transformer& model, const Tensor& text, const SamplingOptions& options)
-    : options_(options), model_(model), decoder_(read_prompts(model, text)) {}
+    : Sampler(std::make_shared<DecodingWeights>(model), text, options) {}
+
+Sampler::Sampler(std::shared_ptr<const DecodingWeights> weights, const Tensor& text,
+                 const SamplingOptions& options)
+    : options_(options),
+      model_(weights->model()),
+      decoder_(read_prompts(std::move(weights), text)) {}
 
 // Guidance runs each prompt beside an empty one, on the same image tokens.
-CachedDecoder Sampler::read_prompts(Transformer& model, const Tensor& text) const {
+CachedDecoder Sampler::read_prompts(std::shared_ptr<const DecodingWeights> weights,
+                                    const Tensor& text) const {
   const torch::NoGradGuard no_grad;
-  return {model,
-          (guided() ? torch::cat({text, torch::zeros_like(text)}) : text).to(model.device())};
+  return {std::move(weights),
+          (guided() ? torch::cat({text, torch::zeros_like(text)}) : text).to(model_.device())};
 }
 
 Tensor Sampler::sample(int64_t images, const NoiseKey& noise,

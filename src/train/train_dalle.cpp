@@ -47,10 +47,9 @@ class DalleTask final : public Task {
   TransformerLoss loss_of(const Batch& batch, const std::optional<NoiseKey>& noise) const {
     const Tensor image_tokens =
         batch.image_tokens.defined()
-            ? batch.image_tokens.to(device(), /*non_blocking=*/true)
+            ? to_device(batch.image_tokens, device())
             : model_.image_tokenizer->encode(to_pixels(batch.images, device()));
-    return model_.transformer->loss(batch.text.to(device(), /*non_blocking=*/true), image_tokens,
-                                    noise);
+    return model_.transformer->loss(to_device(batch.text, device()), image_tokens, noise);
   }
 
   Metrics validate() const {

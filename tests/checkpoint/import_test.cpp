@@ -6,6 +6,7 @@
 #include "dalle/checkpoint/import/torch_file.h"
 #include "dalle/checkpoint/models.h"
 #include "dalle/checkpoint/open.h"
+#include "dalle/models/transformer/rotary.h"
 #include "support/expectations.h"
 #include "support/tensors.h"
 #include "support/tiny_run.h"

@@ -204,20 +204,28 @@ Cases text_tokenizer_cases(const std::string& foreign) {
 }
 
 Cases generate_cases() {
-  return joined(
-      {runtime_cases(),
-       text_tokenizer_cases("--dalle_path {data}/reference/v1_shift_rotary.pt"),
-       {pictures("--config {in}/config.yaml"), pictures("--dalle_path {data}/format_1/dalle.pt"),
-        pictures("--ckpt_path {data}/format_1/dalle.pt"),
-        pictures("--text blue", "--cond_scale 50"), pictures("--seed 1"), files("--num_images 3"),
-        says("--batch_size 1", "image 1/2"), files("--outputs_dir elsewhere"),
-        pictures("--temperature 0"), pictures("--top_k 2"), pictures("--top_p 0.1"),
-        pictures("--cond_scale 50"), files("--gentxt"), pictures("--prime_image {in}/data/0.png"),
-        pictures("--num_init_img_tokens 1", "--prime_image {in}/data/0.png"),
-        says("--attention libtorch", "Attention: LibTorch's"),
-        says("--taming", "holds its image tokenizer"),
-        says("--vqgan_model_path a", "holds its image tokenizer"),
-        says("--vqgan_config_path a", "holds its image tokenizer")}});
+  return joined({runtime_cases(),
+                 text_tokenizer_cases("--dalle_path {data}/reference/v1_shift_rotary.pt"),
+                 {pictures("--config {in}/config.yaml"),
+                  pictures("--dalle_path {data}/format_1/dalle.pt"),
+                  pictures("--ckpt_path {data}/format_1/dalle.pt"),
+                  pictures("--text blue", "--cond_scale 50"),
+                  pictures("--seed 1"),
+                  files("--num_images 3"),
+                  says("--batch_size 1", "image 1/2"),
+                  files("--outputs_dir elsewhere"),
+                  pictures("--temperature 0"),
+                  pictures("--top_k 2"),
+                  pictures("--top_p 0.1"),
+                  pictures("--cond_scale 50"),
+                  pictures("--weights int8", "--cond_scale 100 --num_images 40"),
+                  files("--gentxt"),
+                  pictures("--prime_image {in}/data/0.png"),
+                  pictures("--num_init_img_tokens 1", "--prime_image {in}/data/0.png"),
+                  says("--attention libtorch", "Attention: LibTorch's"),
+                  says("--taming", "holds its image tokenizer"),
+                  says("--vqgan_model_path a", "holds its image tokenizer"),
+                  says("--vqgan_config_path a", "holds its image tokenizer")}});
 }
 
 Cases check_data_cases() {

@@ -1,12 +1,12 @@
 #include "dalle/kernels/cpu/attention.h"
 
 #include <gmock/gmock.h>
-#include <hwy/targets.h>
 
 #include "dalle/kernels/cuda/attention.h"
 #include "dalle/models/transformer/options.h"
 #include "dalle/ops/attention_choice.h"
 #include "ops/attention_suite.h"
+#include "support/instruction_sets.h"
 
 namespace dalle {
 namespace {
@@ -51,15 +51,10 @@ TEST(Attention, TheCpuKernelAndLibTorchMatchTheOracleAtThePapersSize) {
 }
 
 TEST(Attention, TheCpuKernelIsRightInEveryInstructionSet) {
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
-    hwy::GetChosenTarget().Update(target);
+  in_every_instruction_set([] {
     EXPECT_EQ(self_check(tiled_attention(cpu_attention_kernel()), torch::kCPU, torch::kFloat, 40),
-              "")
-        << hwy::TargetName(target);
-  }
-  hwy::SetSupportedTargetsForTest(0);
-  hwy::GetChosenTarget().Update(hwy::SupportedTargets());
+              "");
+  });
 }
 
 TEST(Attention, RefusesMorePositionsThanThePatternHas) {

@@ -85,7 +85,7 @@ class LargestAllocation final : public c10::Allocator {
 };
 
 TEST(HeadLoss, NeverHoldsAllTheLogits) {
-  constexpr int64_t kRows = 2048;
+  constexpr int64_t kRows = 4096;
   constexpr int64_t kClasses = 8192;
   const LargestAllocation largest;
   head_loss({.hidden = torch::ones({kRows, 4}).requires_grad_(),

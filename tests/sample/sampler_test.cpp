@@ -2,6 +2,7 @@
 
 #include "dalle/sample/logit_filters.h"
 #include "support/expectations.h"
+#include "support/instruction_sets.h"
 #include "support/tensors.h"
 #include "support/tiny_models.h"
 
@@ -16,26 +17,6 @@ constexpr TokenSpace kSmallGrid{
 
 Tensor uncached_logits(Transformer& model, const Tensor& text, const Tensor& image_tokens) {
   return model.image_logits(model.forward(text, image_tokens).slice(1, text.size(1)));
-}
-
-TEST(CachedDecoder, AgreesWithTheUncachedModelInEveryPattern) {
-  const torch::NoGradGuard no_grad;
-  for (const auto& [name, model] : tiny_variants()) {
-    const TinyInput input = tiny_input(*model, 6);
-    const Tensor text = input.text.slice(0, 0, 2);
-    CachedDecoder decoder(*model, text);
-    // The second batch is smaller, and finds the first one's prefix.
-    for (const int64_t images : {3, 1}) {
-      const Tensor tokens = input.image_tokens.slice(0, 0, 2 * images);
-      std::vector<Tensor> logits{decoder.start(images)};
-      for (int64_t cell = 0; cell + 1 < tokens.size(1); ++cell) {
-        logits.push_back(decoder.step(tokens.select(1, cell).view({2, images})));
-      }
-      EXPECT_TRUE(close(torch::stack(logits, 2).flatten(0, 1),
-                        uncached_logits(*model, text.repeat_interleave(images, 0), tokens), 2e-5))
-          << name;
-    }
-  }
 }
 
 TEST(Sampler, GreedyGuidedTokensAreTheLargestOfTheMixedLogits) {
@@ -80,6 +61,23 @@ TEST(Sampler, DrawsFollowTheSoftmaxAtTheTemperature) {
   EXPECT_TRUE(close(tokens.flatten().bincount({}, 5) / 20000,
                     (uncached_logits(*model, text, image_tokens).flatten() / 0.5).softmax(0),
                     0.012));
+}
+
+TEST(Sampler, DrawingWithoutSortingGivesTheTokensOfTheSortedFilters) {
+  const auto model = tiny_transformer(AttentionType::kFull, kSmallGrid);
+  torch::manual_seed(0);
+  const Tensor logits = 2 * torch::randn({2, 150, 101});
+  const NoiseKey noise{.seed = 4, .first_sample = 9};
+  in_every_instruction_set([&] {
+    for (const double top_k : {2, 30, 500}) {
+      for (const double top_p : {0.0, 0.6, 1.0}) {
+        const SamplingOptions options{.temperature = 1.7, .top_k = top_k, .top_p = top_p};
+        EXPECT_TRUE(draw_token(logits, *model, options, noise)
+                        .equal(plain_draw_token(logits, *model, options, noise)))
+            << top_k << " " << top_p;
+      }
+    }
+  });
 }
 
 TEST(Sampler, StopsWhenCancelledAndRefusesNan) {

@@ -32,10 +32,10 @@ inline std::shared_ptr<Transformer> tiny_transformer(AttentionType type,
 }
 
 // Each pattern alone, and then all of them with each set of the other model options.
-inline std::map<std::string, std::shared_ptr<Transformer>> tiny_variants() {
+inline std::map<std::string, std::shared_ptr<Transformer>> tiny_variants(const TokenSpace& tokens = kTinyTokens) {
   std::map<std::string, std::shared_ptr<Transformer>> models;
   for (const auto& [name, type] : attention_type_names()) {
-    models[name] = tiny_transformer(type);
+    models[name] = tiny_transformer(type, tokens);
   }
   for (OptionValues more : std::vector<OptionValues>{
            {{"shift_tokens", "on"}, {"rotary_emb", "on"}, {"dim", "15"}, {"dim_head", "13"}},
@@ -49,7 +49,7 @@ inline std::map<std::string, std::shared_ptr<Transformer>> tiny_variants() {
             {"share_input_output_emb", "on"}}}) {
     const std::string name = more.rbegin()->first;
     more.insert({{"depth", "5"}, {"attn_types", "axial_row,axial_col,conv_like,sparse,full"}});
-    models[name] = tiny_transformer(AttentionType::kFull, kTinyTokens, more);
+    models[name] = tiny_transformer(AttentionType::kFull, tokens, more);
   }
   return models;
 }

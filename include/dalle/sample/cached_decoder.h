@@ -1,7 +1,9 @@
 #pragma once
 
-#include "dalle/models/transformer/token_shift.h"
-#include "dalle/models/transformer/transformer.h"
+#include "dalle/ops/cached_attention.h"
+#include "dalle/ops/token_shift.h"
+#include "dalle/runtime/cuda_graph.h"
+#include "dalle/sample/decoding_weights.h"
 
 namespace dalle {
 
@@ -10,8 +12,20 @@ namespace dalle {
 // keys that its layer's pattern allows. Use it under NoGradGuard.
 class CachedDecoder : private SequenceContext {
  public:
+  // As record_cuda_graph.
+  using Recorder = std::function<Work(const Work&)>;
+
   // `text` is [prompts, text_seq_len].
-  CachedDecoder(Transformer& model, const torch::Tensor& text);
+  CachedDecoder(std::shared_ptr<const DecodingWeights> weights, const torch::Tensor& text);
+  CachedDecoder(const CachedDecoder&) = delete;
+  CachedDecoder& operator=(const CachedDecoder&) = delete;
+  ~CachedDecoder() override = default;
+
+  // With weights that are not packed, a step is recorded once and then replayed; on a GPU, as a
+  // CUDA graph unless this says otherwise. A recording that fails its check is dropped with a
+  // warning.
+  void set_recorder(Recorder recorder) { recorder_ = std::move(recorder); }
+  bool replays() const { return static_cast<bool>(replay_); }
 
   // Begins `images` new images for each prompt. Returns the logits of cell 0, [prompts, images,
   // codes].
@@ -21,39 +35,32 @@ class CachedDecoder : private SequenceContext {
   torch::Tensor step(const torch::Tensor& tokens);
 
  private:
-  // Some of the positions in a cache. Evenly spaced ones are read in place, and others gathered.
-  struct Selection {
-    int64_t begin = 0;
-    int64_t end = 0;
-    int64_t stride = 1;
-    torch::Tensor indices;
-
-    torch::Tensor from(const torch::Tensor& cache) const;
-  };
-
-  struct VisibleKeys {
-    Selection text;
-    Selection image;
-  };
-
-  struct LayerCache {
-    torch::Tensor text;   // [key or value, prompts, heads, text positions, head_dim]
-    torch::Tensor image;  // [key or value, prompts, heads, images, cells, head_dim]
-  };
-
-  bool reading_text() const { return !first_logits_.defined(); }
-  int64_t first_position() const override;
+  torch::Tensor at_positions(const torch::Tensor& table, int64_t count) const override;
   torch::Tensor shift(int branch, const torch::Tensor& x) override;
   torch::Tensor attend(int layer, const torch::Tensor& qkv) override;
-  torch::Tensor attend_to_cache(int layer, const torch::Tensor& qkv);
-  Selection select(const AttentionPattern& pattern, int query, int begin, int end) const;
+  torch::Tensor project(const torch::Tensor& x, const torch::Tensor& weight,
+                        const torch::Tensor& bias) const override;
 
+  void allocate(int64_t images);
+  void rewind();
+  void record_step();
+  // From `tokens_` to `logits_`.
+  void run_step();
+
+  std::shared_ptr<const DecodingWeights> weights_;
   Transformer& model_;
-  std::vector<LayerCache> caches_;
-  std::vector<CellShifter> shifters_;                          // by branch
-  std::map<AttentionType, std::vector<VisibleKeys>> visible_;  // by cell
-  torch::Tensor first_logits_;                                 // [prompts, 1, codes]
-  int64_t cell_ = 0;
+  std::vector<KeyValueCache> caches_;
+  std::map<AttentionType, PlainCachedAttention> plain_attention_;
+  CellShifter shifter_;
+  torch::Tensor first_logits_;  // [prompts, 1, codes]
+  Recorder recorder_;
+  Work replay_;
+
+  int cell_ = 0;
+  // What changes from step to step, where a recording finds it.
+  torch::Tensor device_cell_;  // [1]
+  torch::Tensor tokens_;       // [prompts * images, 1]
+  torch::Tensor logits_;
 };
 
 }  // namespace dalle

@@ -19,6 +19,7 @@ struct GenerateOptions {
   SamplingOptions sampling;
   RuntimeOptions runtime;
   AttentionRequest attention = AttentionRequest::kAuto;
+  WeightFormat weights = WeightFormat::kFloat32;
 
   void declare(OptionSet& options);
 };

@@ -16,12 +16,18 @@ struct SamplingOptions {
 // One draw from each row of logits, [prompts, images, candidates], filtered as the options say.
 torch::Tensor draw_token(const torch::Tensor& logits, const Transformer& model,
                          const SamplingOptions& options, const NoiseKey& noise);
+// The definition, which sorts.
+torch::Tensor plain_draw_token(const torch::Tensor& logits, const Transformer& model,
+                               const SamplingOptions& options, const NoiseKey& noise);
 
 // Draws image tokens for a fixed set of prompts, in the precision of the surrounding AutocastScope.
 class Sampler {
  public:
   // `text` is [prompts, text_seq_len].
   Sampler(Transformer& model, const torch::Tensor& text, const SamplingOptions& options);
+  // The same, with weights that other samplers can share.
+  Sampler(std::shared_ptr<const DecodingWeights> weights, const torch::Tensor& text,
+          const SamplingOptions& options);
 
   // Every image from now on starts with these tokens, [count], of which there are fewer than cells.
   void prime(torch::Tensor tokens) { primer_ = std::move(tokens); }
@@ -33,7 +39,8 @@ class Sampler {
 
  private:
   bool guided() const { return options_.cond_scale != 1; }
-  CachedDecoder read_prompts(Transformer& model, const torch::Tensor& text) const;
+  CachedDecoder read_prompts(std::shared_ptr<const DecodingWeights> weights,
+                             const torch::Tensor& text) const;
   torch::Tensor choose(torch::Tensor logits, int64_t cell, const NoiseKey& noise) const;
 
   SamplingOptions options_;

@@ -7,9 +7,8 @@
 #include <span>
 
 #include "dalle/kernels/cpu/parallel.h"
+#include "targets.h"
 
-// The tile arithmetic needs vectors whose size is known at compile time.
-#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/attention.cpp"
 #include <hwy/foreach_target.h>

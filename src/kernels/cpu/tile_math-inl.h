@@ -10,26 +10,13 @@
 #define DALLE_TILE_MATH_INL_H
 #endif
 
-#include <hwy/contrib/math/math-inl.h>
-#include <hwy/highway.h>
-
-#include <array>
-#include <cstdint>
-#include <limits>
+#include "vector_math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace dalle::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 constexpr int64_t kTileQueries = 32;
 constexpr int64_t kVisitKeys = 64;
-constexpr float kHidden = -std::numeric_limits<float>::infinity();
-
-using Floats = hn::CappedTag<float, 16>;
-using Vector = hn::Vec<Floats>;
-constexpr Floats kFloats;
-constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 
 // The left factor of a product. Its elements are broadcast one by one, so any strides will do.
 struct Strided {
@@ -93,12 +80,6 @@ inline void multiply(const Product& product) {
       multiply_block<1>(product, row, column);
     }
   }
-}
-
-// e^x for x <= 0, with tiny results flushed to zero because denormals are slow. NaN stays NaN.
-HWY_INLINE Vector exp_nonpositive(Vector x) {
-  const auto negligible = hn::Lt(x, hn::Set(kFloats, -60.0F));
-  return hn::IfThenZeroElse(negligible, hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(kFloats, x)));
 }
 
 // `words` has one word for each query, with one bit for each key.

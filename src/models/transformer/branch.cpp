@@ -1,6 +1,8 @@
 #include "dalle/models/transformer/branch.h"
 
+#include "dalle/ops/cpu_kernels.h"
 #include "dalle/ops/dropout.h"
+#include "dalle/ops/geglu.h"
 
 namespace dalle {
 namespace {
@@ -16,11 +18,6 @@ double initial_scale(int layer) {
     return 0.1;
   }
   return layer < 24 ? 1e-5 : 1e-6;
-}
-
-Tensor geglu(const Tensor& x) {
-  const std::vector<Tensor> halves = x.chunk(2, -1);
-  return halves[0] * torch::gelu(halves[1]);
 }
 
 }  // namespace
@@ -46,31 +43,35 @@ Branch::Branch(const TransformerOptions& options, int index, const Branch* lende
   scale_ = register_parameter("scale", torch::full({dim}, initial_scale(layer())));
 }
 
-Tensor Branch::forward(const Tensor& stream, const Pass& pass) {
-  Tensor x = norm_(stream);
-  if (options_.shift_tokens) {
-    x = pass.context->shift(index_, x);
-  }
+Tensor Branch::forward_normed(const Tensor& normed, const Pass& pass) {
+  Tensor x = options_.shift_tokens ? pass.context->shift(index_, normed) : normed;
   x = is_attention() ? attention(x, pass) : feed_forward(x, pass);
-  return options_.sandwich_norm ? output_norm_(x.to(stream.scalar_type())) : x;
+  return options_.sandwich_norm ? output_norm_(x.to(scale_.scalar_type())) : x;
 }
 
 Tensor Branch::attention(const Tensor& x, const Pass& pass) {
-  Tensor qkv = input_(x).unflatten(-1, {3, options_.heads, options_.dim_head});
+  Tensor qkv = pass.context->project(x, input_->weight, {})
+                   .unflatten(-1, {3, options_.heads, options_.dim_head});
   if (pass.rotation) {
     qkv = pass.rotation->apply(qkv);
   }
-  const Tensor output = output_(pass.context->attend(layer(), qkv).flatten(2));
+  const Tensor output = pass.context->project(pass.context->attend(layer(), qkv).flatten(2),
+                                              output_->weight, output_->bias);
   return pass.noise ? seeded_dropout(output, options_.attn_dropout,
                                      pass.noise->fork("attention dropout", layer()))
                     : output;
 }
 
 Tensor Branch::feed_forward(const Tensor& x, const Pass& pass) {
-  const Tensor hidden = geglu(input_(x));
-  return output_(pass.noise ? seeded_dropout(hidden, options_.ff_dropout,
-                                             pass.noise->fork("feed-forward dropout", layer()))
-                            : hidden);
+  // A GPU's matrix product adds the bias for nothing, where a CPU's makes a pass for it.
+  Tensor hidden = suits_cpu_kernels(x)
+                      ? fused_geglu(pass.context->project(x, input_->weight, {}), input_->bias)
+                      : plain_geglu(pass.context->project(x, input_->weight, input_->bias));
+  if (pass.noise) {
+    hidden = seeded_dropout(hidden, options_.ff_dropout,
+                            pass.noise->fork("feed-forward dropout", layer()));
+  }
+  return pass.context->project(hidden, output_->weight, output_->bias);
 }
 
 std::vector<Tensor> Branch::weights() const {

@@ -32,19 +32,4 @@ Tensor rotary_angles(int64_t text_positions, Grid grid, int64_t head_dim) {
                     1);
 }
 
-Rotation::Rotation(const Tensor& angles) {
-  const Tensor shaped = angles.unsqueeze(1).unsqueeze(1);
-  const Tensor sines = shaped.sin();
-  cosines_ = shaped.cos().unsqueeze(-1);
-  signed_sines_ = torch::stack({-sines, sines}, -1);
-}
-
-Tensor Rotation::apply(const Tensor& qkv) const {
-  const int64_t width = 2 * cosines_.size(-2);
-  const std::vector<Tensor> parts = qkv.split_with_sizes({width, qkv.size(-1) - width}, -1);
-  const Tensor pairs = parts[0].unflatten(-1, {-1, 2});
-  const Tensor turned = (pairs * cosines_).addcmul(pairs.flip(-1), signed_sines_);
-  return torch::cat({turned.flatten(-2).to(qkv.scalar_type()), parts[1]}, -1);
-}
-
 }  // namespace dalle

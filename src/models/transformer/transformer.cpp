@@ -3,9 +3,10 @@
 #include <torch/utils.h>
 
 #include "dalle/kernels/cpu/attention.h"
-#include "dalle/models/transformer/token_shift.h"
+#include "dalle/models/transformer/rotary.h"
 #include "dalle/ops/head_loss.h"
 #include "dalle/ops/reversible.h"
+#include "dalle/ops/token_shift.h"
 
 namespace dalle {
 namespace {
@@ -131,44 +132,71 @@ Tensor Transformer::embed_text(const Tensor& text) {
   return options_.rotary_emb ? x : x + text_positions_;
 }
 
-Tensor Transformer::embed_image(const Tensor& image_tokens, int64_t first_cell) {
-  const Tensor& table =
-      options_.share_input_output_emb ? image_head_->weight : image_embedding_->weight;
-  Tensor x = torch::embedding(table, image_tokens);
+const Tensor& Transformer::image_table() const {
+  return options_.share_input_output_emb ? image_head_->weight : image_embedding_->weight;
+}
+
+Tensor Transformer::embed_image(const Tensor& image_tokens) const {
+  Tensor x = torch::embedding(image_table(), image_tokens);
   if (options_.rotary_emb) {
     return x;
   }
-  // Only the rows of the grid that hold these cells: a decoding step has one.
+  return x + (image_rows_.unsqueeze(1) + image_columns_)
+                 .flatten(0, 1)
+                 .narrow(0, 0, image_tokens.size(1));
+}
+
+Tensor Transformer::embed_cell(const Tensor& image_tokens, const Tensor& cell) const {
+  Tensor x = torch::embedding(image_table(), image_tokens);
+  if (options_.rotary_emb) {
+    return x;
+  }
   const int64_t width = tokens_.grid.width;
-  const int64_t count = image_tokens.size(1);
-  const Tensor rows =
-      image_rows_.slice(0, first_cell / width, (first_cell + count + width - 1) / width);
-  const Tensor positions = (rows.unsqueeze(1) + image_columns_).flatten(0, 1);
-  return x + positions.narrow(0, first_cell % width, count);
+  return x + (image_rows_.index_select(0, cell.div(width, "trunc")) +
+              image_columns_.index_select(0, cell % width));
+}
+
+std::vector<nn::Linear> Transformer::decoding_projections() const {
+  std::vector<nn::Linear> layers;
+  for (const auto& branch : branches_) {
+    std::ranges::copy(branch->projections(), std::back_inserter(layers));
+  }
+  layers.push_back(image_head_);
+  return layers;
 }
 
 Tensor Transformer::run_layers(Tensor x, SequenceContext& context,
                                const std::optional<NoiseKey>& noise) {
   Pass pass{.context = &context, .noise = noise};
   if (options_.rotary_emb) {
-    pass.rotation.emplace(rotary_angles_.narrow(0, context.first_position(), x.size(1)));
+    pass.rotation.emplace(context.at_positions(rotary_angles_, x.size(1)), options_.dim_head);
   }
   if (!options_.stable_softmax) {
-    return final_norm_(run_branches(std::move(x), pass));
+    return options_.reversible ? final_norm_(run_reversibly(x, pass))
+                               : run_branches(x, pass).normed;
   }
   // Two remedies for fp16 from CogView (Ding et al. 2021), as DALLE-pytorch has them.
   constexpr double kEmbeddingGradientShare = 0.1;
-  x = run_branches(x.detach() + (x - x.detach()) * kEmbeddingGradientShare, pass);
+  x = x.detach() + (x - x.detach()) * kEmbeddingGradientShare;
+  x = options_.reversible ? run_reversibly(x, pass) : run_branches(x, pass).stream;
   return final_norm_(x / x.detach().amax(-1, /*keepdim=*/true));
 }
 
-Tensor Transformer::run_branches(Tensor x, const Pass& pass) {
-  if (!options_.reversible) {
-    for (const auto& branch : branches_) {
-      x = x.addcmul(branch->forward(x, pass), branch->scale());
-    }
-    return x;
+NormedStream Transformer::run_branches(const Tensor& x, const Pass& pass) {
+  NormedStream state{.stream = x, .normed = branches_[0]->norm()(x)};
+  for (size_t index = 0; index < branches_.size(); ++index) {
+    const nn::LayerNorm& next =
+        index + 1 < branches_.size() ? branches_[index + 1]->norm() : final_norm_;
+    state = add_and_norm({.stream = state.stream,
+                          .branch = branches_[index]->forward_normed(state.normed, pass),
+                          .scale = branches_[index]->scale(),
+                          .norm_weight = next->weight,
+                          .norm_bias = next->bias});
   }
+  return state;
+}
+
+Tensor Transformer::run_reversibly(const Tensor& x, const Pass& pass) const {
   std::vector<ResidualBranch> stack;
   stack.reserve(branches_.size());
   for (const auto& branch : branches_) {
@@ -189,8 +217,8 @@ Tensor Transformer::forward(const Tensor& text, const Tensor& image_tokens,
               "transformer: expected image tokens of [batch, ", cells, "], got ",
               image_tokens.sizes());
   return run_layers(
-      torch::cat({embed_text(text), embed_image(image_tokens.narrow(1, 0, cells - 1), 0)}, 1),
-      *this, noise);
+      torch::cat({embed_text(text), embed_image(image_tokens.narrow(1, 0, cells - 1))}, 1), *this,
+      noise);
 }
 
 TransformerLoss Transformer::loss(const Tensor& text, const Tensor& image_tokens,

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "dalle/ops/gumbel.h"
 #include "layers.h"
 
 namespace dalle {
@@ -20,12 +21,9 @@ Tensor reinmax_surrogate(const Tensor& logits, const Tensor& one_hot, double tem
 
 // A relaxed one-hot draw along the last dimension. Straight-through makes the value exactly one-hot
 // and keeps the relaxed draw's gradient.
-Tensor gumbel_softmax(const Tensor& logits, double temperature, const VaeLossOptions& options,
-                      const NoiseKey& noise) {
-  Tensor soft = gumbel_noise(noise, logits.sizes(), logits.device())
-                    .add_(logits)
-                    .div_(temperature)
-                    .softmax(-1);
+Tensor relaxed_draw(const Tensor& logits, double temperature, const VaeLossOptions& options,
+                    const NoiseKey& noise) {
+  Tensor soft = gumbel_softmax(logits, temperature, noise);
   if (!options.straight_through && !options.reinmax) {
     return soft;
   }
@@ -121,30 +119,32 @@ Tensor DiscreteVae::normalise(const Tensor& pixels) {
   return normalised;
 }
 
-Tensor DiscreteVae::run_blocks(std::vector<ResidualBlock>& blocks, Tensor x) {
-  for (ResidualBlock& block : blocks) {
-    x = x + block.mix(block.second(block.first(x).relu_()).relu_());
+Tensor DiscreteVae::run_blocks(const std::vector<ResidualBlock>& blocks, Tensor x) {
+  for (const ResidualBlock& block : blocks) {
+    x = x + run_convolution(
+                block.mix,
+                run_convolution(block.second, run_convolution(block.first, x).relu_()).relu_());
   }
   return x;
 }
 
 Tensor DiscreteVae::logits(const Tensor& pixels) {
   Tensor x = normalise(pixels);
-  for (nn::Conv2d& layer : down_) {
-    x = layer(x).relu_();
+  for (const nn::Conv2d& layer : down_) {
+    x = run_convolution(layer, x).relu_();
   }
-  return to_logits_(run_blocks(encoder_blocks_, x)).permute({0, 2, 3, 1});
+  return run_convolution(to_logits_, run_blocks(encoder_blocks_, x)).permute({0, 2, 3, 1});
 }
 
 Tensor DiscreteVae::run_decoder(const Tensor& codes) {
   Tensor x = codes.permute({0, 3, 1, 2});
   if (!from_codes_.is_empty()) {
-    x = run_blocks(decoder_blocks_, from_codes_(x));
+    x = run_blocks(decoder_blocks_, run_convolution(from_codes_, x));
   }
-  for (nn::ConvTranspose2d& layer : up_) {
-    x = layer(x).relu_();
+  for (const nn::ConvTranspose2d& layer : up_) {
+    x = run_convolution(layer, x).relu_();
   }
-  return to_pixels_(x);
+  return run_convolution(to_pixels_, x);
 }
 
 Tensor DiscreteVae::encode_grid(const Tensor& pixels) {
@@ -160,7 +160,7 @@ Tensor DiscreteVae::decode_grid(const Tensor& tokens) {
 VaeLoss DiscreteVae::loss(const Tensor& pixels, const VaeLossOptions& options, double temperature,
                           const NoiseKey& noise) {
   const Tensor scores = logits(pixels).to(torch::kFloat);
-  const Tensor choice = gumbel_softmax(scores, temperature, options, noise.fork("gumbel"));
+  const Tensor choice = relaxed_draw(scores, temperature, options, noise.fork("gumbel"));
   const Tensor decoded = run_decoder(choice.matmul(codebook_)).to(torch::kFloat);
 
   const Tensor target = normalise(pixels);

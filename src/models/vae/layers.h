@@ -5,6 +5,7 @@
 
 #include "dalle/core/error.h"
 #include "dalle/kernels/attention_pattern.h"
+#include "dalle/ops/convolution.h"
 
 // The pieces that every image tokenizer is built from.
 namespace dalle {
@@ -17,6 +18,17 @@ inline std::shared_ptr<torch::nn::Module> add_group(torch::nn::Module& parent,
 
 inline torch::nn::Conv2d same_size_conv(int64_t from, int64_t to, int64_t size) {
   return torch::nn::Conv2d(torch::nn::Conv2dOptions(from, to, size).padding(size / 2));
+}
+
+// Runs a Conv2d or a ConvTranspose2d.
+template <class Layer>
+torch::Tensor run_convolution(const Layer& layer, const torch::Tensor& x) {
+  const auto& shape = layer->options;
+  return convolve(x, {.weight = layer->weight,
+                      .bias = layer->bias,
+                      .stride = shape.stride()->front(),
+                      .padding = std::get<torch::ExpandingArray<2>>(shape.padding())->front(),
+                      .transposed = shape.transposed()});
 }
 
 inline Grid halved_grid(int64_t image_size, int64_t halvings) {

@@ -73,7 +73,7 @@ ImageGeometry OpenAiVae::geometry() const {
           .codebook_size = options_.num_tokens};
 }
 
-Tensor OpenAiVae::run(Half& half, Tensor x, Direction direction) const {
+Tensor OpenAiVae::run(const Half& half, Tensor x, Direction direction) const {
   const int64_t count = std::ssize(half.blocks);
   for (int64_t index = 0; index < count; ++index) {
     if (index > 0 && index % options_.blocks_per_group == 0) {
@@ -81,21 +81,21 @@ Tensor OpenAiVae::run(Half& half, Tensor x, Direction direction) const {
               ? torch::max_pool2d(x, 2)
               : torch::upsample_nearest2d(x, {2 * x.size(2), 2 * x.size(3)});
     }
-    Block& block = half.blocks[index];
+    const Block& block = half.blocks[index];
     Tensor residual = x;
-    for (torch::nn::Conv2d& convolution : block.convolutions) {
-      residual = convolution(residual.relu());
+    for (const torch::nn::Conv2d& convolution : block.convolutions) {
+      residual = run_convolution(convolution, residual.relu());
     }
-    x = (block.shortcut.is_empty() ? x : block.shortcut(x))
+    x = (block.shortcut.is_empty() ? x : run_convolution(block.shortcut, x))
             .add(residual, 1.0 / static_cast<double>(count * count));
   }
-  return half.output(x.relu_());
+  return run_convolution(half.output, x.relu_());
 }
 
 Tensor OpenAiVae::encode_grid(const Tensor& pixels) {
   const Tensor x =
       (pixels * (1 - 2 * kMargin) + kMargin).contiguous(torch::MemoryFormat::ChannelsLast);
-  return run(encoder_, encoder_.input(x), Direction::kDown).argmax(1);
+  return run(encoder_, run_convolution(encoder_.input, x), Direction::kDown).argmax(1);
 }
 
 Tensor OpenAiVae::decode_grid(const Tensor& tokens) {

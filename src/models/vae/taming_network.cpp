@@ -46,7 +46,7 @@ std::shared_ptr<TamingNetwork> TamingNetwork::encoder(const TamingShape& shape) 
                   "conv",
                   nn::Conv2d(nn::Conv2dOptions(network->width_, network->width_, 3).stride(2)));
       network->steps_.emplace_back([halve](const Tensor& x) {
-        return halve->forward(torch::constant_pad_nd(x, {0, 1, 0, 1}));
+        return run_convolution(halve, torch::constant_pad_nd(x, {0, 1, 0, 1}));
       });
     }
   }
@@ -69,7 +69,8 @@ std::shared_ptr<TamingNetwork> TamingNetwork::decoder(const TamingShape& shape) 
           add_group(*group, "upsample")
               ->register_module("conv", same_size_conv(network->width_, network->width_, 3));
       network->steps_.emplace_back([smooth](const Tensor& x) {
-        return smooth->forward(torch::upsample_nearest2d(x, {2 * x.size(2), 2 * x.size(3)}));
+        return run_convolution(smooth,
+                               torch::upsample_nearest2d(x, {2 * x.size(2), 2 * x.size(3)}));
       });
     }
   }
@@ -78,6 +79,7 @@ std::shared_ptr<TamingNetwork> TamingNetwork::decoder(const TamingShape& shape) 
 }
 
 Tensor TamingNetwork::forward(Tensor x) const {
+  x = x.contiguous(torch::MemoryFormat::ChannelsLast);
   for (const auto& step : steps_) {
     x = step(x);
   }
@@ -87,7 +89,7 @@ Tensor TamingNetwork::forward(Tensor x) const {
 void TamingNetwork::add_convolution(const std::string& name, int64_t width) {
   const auto convolution =
       register_module(name, same_size_conv(std::exchange(width_, width), width, 3));
-  steps_.emplace_back([convolution](const Tensor& x) { return convolution->forward(x); });
+  steps_.emplace_back([convolution](const Tensor& x) { return run_convolution(convolution, x); });
 }
 
 void TamingNetwork::add_residual_block(Module& parent, const std::string& name, int64_t width) {
@@ -101,9 +103,9 @@ void TamingNetwork::add_residual_block(Module& parent, const std::string& name, 
       from == width ? nullptr
                     : block->register_module("nin_shortcut", same_size_conv(from, width, 1));
   steps_.emplace_back([=](const Tensor& x) {
-    const Tensor hidden = first->forward(torch::silu(first_norm->forward(x)));
-    return (shortcut ? shortcut->forward(x) : x) +
-           second->forward(torch::silu(second_norm->forward(hidden)));
+    const Tensor hidden = run_convolution(first, torch::silu(first_norm->forward(x)));
+    return (shortcut ? run_convolution(shortcut, x) : x) +
+           run_convolution(second, torch::silu(second_norm->forward(hidden)));
   });
 }
 
@@ -121,11 +123,11 @@ void TamingNetwork::add_attention(Module& parent, const std::string& name) {
   steps_.emplace_back([=](const Tensor& x) {
     const Tensor normed = norm->forward(x);
     const auto by_cell = [&](const auto& projection) {
-      return projection->forward(normed).flatten(2).mT().unsqueeze(1).contiguous();
+      return run_convolution(projection, normed).flatten(2).mT().unsqueeze(1).contiguous();
     };
     const Tensor mixed =
         torch::scaled_dot_product_attention(by_cell(query), by_cell(key), by_cell(value));
-    return x + output->forward(mixed.squeeze(1).mT().reshape(x.sizes()));
+    return x + run_convolution(output, mixed.squeeze(1).mT().reshape(x.sizes()));
   });
 }
 

@@ -5,7 +5,7 @@
 #include <torch/nn/modules/normalization.h>
 
 #include "dalle/models/transformer/options.h"
-#include "dalle/models/transformer/rotary.h"
+#include "dalle/ops/rotation.h"
 #include "dalle/runtime/noise.h"
 
 namespace dalle {
@@ -16,8 +16,15 @@ class SequenceContext {
  public:
   virtual ~SequenceContext() = default;
 
-  // Where in the sequence the given positions begin.
-  virtual int64_t first_position() const = 0;
+  // The rows of a table by position that belong to the `count` given positions.
+  virtual torch::Tensor at_positions(const torch::Tensor& table, int64_t count) const {
+    return table.narrow(0, 0, count);
+  }
+  // A linear layer. `bias` may be undefined.
+  virtual torch::Tensor project(const torch::Tensor& x, const torch::Tensor& weight,
+                                const torch::Tensor& bias) const {
+    return torch::linear(x, weight, bias);
+  }
   // qkv [batch, positions, 3, heads, head_dim] -> [batch, positions, heads, head_dim]
   virtual torch::Tensor attend(int layer, const torch::Tensor& qkv) = 0;
   // Token shift of [batch, positions, dim]. `branch` counts the branches of all layers.
@@ -38,8 +45,14 @@ class Branch : public torch::nn::Module {
   Branch(const TransformerOptions& options, int index, const Branch* lender);
 
   // [batch, positions, dim] in and out. The stream gains this times `scale`.
-  torch::Tensor forward(const torch::Tensor& stream, const Pass& pass);
+  torch::Tensor forward(const torch::Tensor& stream, const Pass& pass) {
+    return forward_normed(norm_(stream), pass);
+  }
+  // The same from the stream's norm, which the branch before can compute as it adds to the stream.
+  torch::Tensor forward_normed(const torch::Tensor& normed, const Pass& pass);
+  torch::nn::LayerNorm& norm() { return norm_; }
   const torch::Tensor& scale() const { return scale_; }
+  std::array<torch::nn::Linear, 2> projections() const { return {input_, output_}; }
 
   // Borrowed ones too.
   std::vector<torch::Tensor> weights() const;

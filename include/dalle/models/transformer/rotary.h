@@ -12,18 +12,4 @@ namespace dalle {
 // [text_positions + cells, pairs] of angles.
 torch::Tensor rotary_angles(int64_t text_positions, Grid grid, int64_t head_dim);
 
-class Rotation {
- public:
-  // `angles` is [positions, pairs].
-  explicit Rotation(const torch::Tensor& angles);
-
-  // [batch, positions, 3, heads, head_dim]. Channels past the pairs stay as they are.
-  torch::Tensor apply(const torch::Tensor& qkv) const;
-
- private:
-  // [positions, 1, 1, pairs, 2]
-  torch::Tensor cosines_;
-  torch::Tensor signed_sines_;
-};
-
 }  // namespace dalle

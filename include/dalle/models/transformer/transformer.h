@@ -4,6 +4,7 @@
 
 #include "dalle/models/transformer/branch.h"
 #include "dalle/ops/attention.h"
+#include "dalle/ops/residual.h"
 
 namespace dalle {
 
@@ -38,14 +39,15 @@ class Transformer : public torch::nn::Module, public SequenceContext {
   void set_rotary_angles(const torch::Tensor& angles);
 
   // As the context of positions that start the sequence.
-  int64_t first_position() const override { return 0; }
   torch::Tensor attend(int layer, const torch::Tensor& qkv) override;
   torch::Tensor shift(int branch, const torch::Tensor& x) override;
 
   // [batch, text_seq_len + 1, dim]
   torch::Tensor embed_text(const torch::Tensor& text);
-  // [batch, count] tokens of the cells from `first_cell` on -> [batch, count, dim]
-  torch::Tensor embed_image(const torch::Tensor& image_tokens, int64_t first_cell);
+  // [batch, count] tokens of the first cells -> [batch, count, dim]
+  torch::Tensor embed_image(const torch::Tensor& image_tokens) const;
+  // [batch, 1] tokens of the cell whose number is in `cell`, [1] -> [batch, 1, dim]
+  torch::Tensor embed_cell(const torch::Tensor& image_tokens, const torch::Tensor& cell) const;
   // Every layer, and the final norm. The model and the context must outlive the backward pass.
   torch::Tensor run_layers(torch::Tensor x, SequenceContext& context,
                            const std::optional<NoiseKey>& noise = std::nullopt);
@@ -56,6 +58,11 @@ class Transformer : public torch::nn::Module, public SequenceContext {
                         const std::optional<NoiseKey>& noise = std::nullopt);
   torch::Tensor text_logits(const torch::Tensor& hidden) { return text_head_(hidden); }
   torch::Tensor image_logits(const torch::Tensor& hidden) { return image_head_(hidden); }
+  torch::Tensor image_logits(const torch::Tensor& hidden, const SequenceContext& context) const {
+    return context.project(hidden, image_head_->weight, image_head_->bias);
+  }
+  // The linear layers that an image position passes through, in order.
+  std::vector<torch::nn::Linear> decoding_projections() const;
 
   TransformerLoss loss(const torch::Tensor& text, const torch::Tensor& image_tokens,
                        const std::optional<NoiseKey>& noise = std::nullopt);
@@ -63,7 +70,10 @@ class Transformer : public torch::nn::Module, public SequenceContext {
  private:
   void add_embeddings();
   void add_branches();
-  torch::Tensor run_branches(torch::Tensor x, const Pass& pass);
+  // With the final norm.
+  NormedStream run_branches(const torch::Tensor& x, const Pass& pass);
+  torch::Tensor run_reversibly(const torch::Tensor& x, const Pass& pass) const;
+  const torch::Tensor& image_table() const;
   // Each text position has a padding token of its own, after the tokenizer's ids.
   torch::Tensor with_padding_ids(const torch::Tensor& text) const;
 

@@ -62,7 +62,7 @@ class DiscreteVae final : public ImageTokenizer {
   torch::Tensor decode_grid(const torch::Tensor& tokens) override;
 
   std::vector<ResidualBlock> add_residual_blocks(torch::nn::Module& parent) const;
-  static torch::Tensor run_blocks(std::vector<ResidualBlock>& blocks, torch::Tensor x);
+  static torch::Tensor run_blocks(const std::vector<ResidualBlock>& blocks, torch::Tensor x);
   // From codebook rows [batch, grid height, grid width, emb_dim] to normalised pixels.
   torch::Tensor run_decoder(const torch::Tensor& codes);
   // Colours go from [0, 1] to [-1, 1]; alpha stays.

@@ -47,7 +47,7 @@ class OpenAiVae final : public ImageTokenizer {
 
   std::vector<Block> add_blocks(torch::nn::Module& parent, Direction direction) const;
   // From the input convolution's result to the output convolution's.
-  torch::Tensor run(Half& half, torch::Tensor x, Direction direction) const;
+  torch::Tensor run(const Half& half, torch::Tensor x, Direction direction) const;
 
   OpenAiVaeOptions options_;
   Grid grid_;

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <torch/types.h>
+
+#include "dalle/kernels/cpu/parallel.h"
+#include "dalle/runtime/autocast.h"
+
+// Our fused CPU kernels are for fp32. In any other type, or on a GPU, an op is its plain twin.
+namespace dalle {
+
+inline bool suits_cpu_kernels(const torch::Tensor& tensor) {
+  return tensor.is_cpu() && tensor.scalar_type() == torch::kFloat && tensor.numel() > 0 &&
+         AutocastScope::current_type(torch::kCPU) == torch::kFloat;
+}
+
+// With the last dimension as the width.
+inline Rows rows_of(const torch::Tensor& tensor) {
+  return {.count = tensor.numel() / tensor.size(-1), .width = tensor.size(-1)};
+}
+
+inline float* floats_of(const torch::Tensor& tensor) {
+  TORCH_CHECK(tensor.is_cpu() && tensor.is_contiguous(),
+              "a CPU kernel needs dense tensors on the CPU");
+  return tensor.data_ptr<float>();
+}
+
+}  // namespace dalle

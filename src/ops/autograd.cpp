@@ -1,0 +1,39 @@
+#include "autograd.h"
+
+namespace dalle {
+namespace {
+
+struct HeldKernel : torch::CustomClassHolder {
+  LinearKernel kernel;
+
+  Tensor run(const Tensor& input, bool backwards) const {
+    Tensor output = torch::empty(input.sizes(), input.options());
+    kernel(floats_of(input.contiguous()), floats_of(output), backwards);
+    return output;
+  }
+};
+
+struct LinearMap : torch::autograd::Function<LinearMap> {
+  static Tensor forward(AutogradContext* context, const Tensor& input,
+                        const c10::intrusive_ptr<HeldKernel>& held) {
+    context->saved_data["kernel"] = c10::IValue::make_capsule(held);
+    return held->run(input, /*backwards=*/false);
+  }
+
+  static variable_list backward(AutogradContext* context, const variable_list& upstream) {
+    const auto held =
+        c10::static_intrusive_pointer_cast<HeldKernel>(context->saved_data["kernel"].toCapsule());
+    return {held->run(upstream[0], /*backwards=*/true), Tensor()};
+  }
+};
+
+}  // namespace
+
+Tensor apply_linear_kernel(const Tensor& input, LinearKernel kernel) {
+  auto held = c10::make_intrusive<HeldKernel>();
+  held->kernel = std::move(kernel);
+  return torch::GradMode::is_enabled() ? LinearMap::apply(input, held)
+                                       : held->run(input, /*backwards=*/false);
+}
+
+}  // namespace dalle

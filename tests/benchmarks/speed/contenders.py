@@ -1,0 +1,86 @@
+"""Each contender is a process of its own, so that its peak memory is its own too.
+
+It gets one JSON argument, which names a folder with model.pt and inputs.pt. It writes the results
+that others must agree with, and prints a line of JSON facts. Then for each number that it reads, it
+does the work that often and prints the mean seconds.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+
+# As our programs set it: glibc keeps the blocks that a step frees.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
+
+
+def read_results(path):
+    # LibTorch tags its dictionaries with a function that the restricted reader refuses.
+    return torch.load(path, weights_only=False)
+
+
+@dataclass
+class Contender:
+    label: str
+    peer: str = ""  # a name in peer_worker.py; none for ours
+    variant: dict = field(default_factory=dict)
+    target: float | None = None  # how many times as fast the first of ours should be
+    tolerance: float | None = None  # None is the precision's own
+    rounds: int | None = None
+
+
+class Process:
+    def __init__(self, contender, request, our_worker):
+        self.label = contender.label
+        self.results_path = Path(request["folder"], f"{contender.label}.pt")
+        request = request | {
+            "peer": contender.peer,
+            "variant": contender.variant,
+            "results": str(self.results_path),
+        }
+        peer_worker = [sys.executable, Path(__file__).with_name("peer_worker.py")]
+        tuned = contender.peer and contender.variant.get("keep_memory", True)
+        self.log = self.results_path.with_suffix(".log")
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [*(peer_worker if contender.peer else [our_worker]), json.dumps(request)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                env=os.environ | (KEEP_FREED_MEMORY if tuned else {}),
+            )
+        self.facts = self.reply()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.communicate()
+
+    def reply(self):
+        line = self.process.stdout.readline()
+        if not line:
+            sys.exit(f"{self.label} failed:\n{self.log.read_text()[-3000:]}")
+        return json.loads(line)
+
+    def seconds(self, calls):
+        """For each item, where a call makes several."""
+        print(calls, file=self.process.stdin, flush=True)
+        return self.reply() / self.facts.get("items", 1)
+
+    def peak_gigabytes(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e9
+
+    def disagreement(self, other):
+        """The largest gap in any result that both have, over that result's largest value."""
+        mine, theirs = read_results(self.results_path), read_results(other.results_path)
+        names = mine.keys() & theirs.keys()
+        gaps = [(mine[n] - theirs[n]).abs().max() / theirs[n].abs().max() for n in names]
+        return torch.stack(gaps).max().item()

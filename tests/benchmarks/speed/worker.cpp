@@ -1,0 +1,236 @@
+// Our side of the speed benchmark. contenders.py describes the exchange.
+
+#include <nlohmann/json.hpp>
+#include <torch/csrc/autograd/autograd.h>
+#include <torch/csrc/jit/serialization/pickle.h>
+#include <torch/cuda.h>
+
+#include <iostream>
+
+#include "dalle/checkpoint/models.h"
+#include "dalle/checkpoint/open.h"
+#include "dalle/core/files.h"
+#include "dalle/core/progress.h"
+#include "dalle/data/pixels.h"
+#include "dalle/models/vae/discrete_vae.h"
+#include "dalle/ops/attention_choice.h"
+#include "dalle/runtime/autocast.h"
+#include "dalle/sample/sampler.h"
+#include "dalle/text/byte_bpe.h"
+#include "dalle/train/flops_profile.h"
+#include "dalle/train/optimizer.h"
+
+namespace dalle {
+namespace {
+
+using torch::Tensor;
+using Tensors = std::map<std::string, Tensor>;
+
+struct Setting {
+  std::filesystem::path folder;
+  nlohmann::json work;
+  nlohmann::json variant;
+  Tensors inputs;
+  Runtime runtime;
+};
+
+struct Contender {
+  Work run;
+  Tensors results;  // for the peers' to agree with
+  nlohmann::json facts = nlohmann::json::object();
+};
+
+Dalle load_model(const Setting& setting) {
+  Checkpoint checkpoint = open_checkpoint(setting.folder / "model.pt");
+  // The inputs are ids already.
+  checkpoint.put_text("text_tokenizer", learn_byte_bpe({}, ByteBpe::kFirstMergedId).serialize());
+  const Dalle model = load_dalle(checkpoint);
+  model.to(setting.runtime.device);
+  model.transformer->set_attention(
+      choose_attention(AttentionRequest::kAuto, setting.runtime,
+                       static_cast<int>(model.transformer->options().dim_head)));
+  return model;
+}
+
+// The results are the losses of the first two steps, so the second checks the gradients and Adam.
+Contender trainer(const Setting& setting, const torch::nn::Module& model,
+                  const std::function<Tensor()>& loss_of) {
+  const auto optimizer = std::make_shared<Optimizer>(
+      model, OptimizerOptions{.clip_grad_norm = setting.work["clip"]}, /*scales_loss=*/false);
+  const auto step = [=, &setting] {
+    const Tensor loss = [&] {
+      const AutocastScope precision(setting.runtime.device, setting.runtime.compute_type);
+      return loss_of();
+    }();
+    optimizer->backward(loss);
+    optimizer->step(setting.work["rate"]);
+    return loss.detach();
+  };
+  Contender contender{.run = step};
+  const Tensor first = step();
+  contender.results["losses"] = torch::stack({first, step()});
+  if (setting.runtime.info.is_gpu) {
+    try {
+      run_without_waiting(step);
+      contender.facts["waits_for_gpu"] = false;
+    } catch (const c10::Error&) {
+      contender.facts["waits_for_gpu"] = true;
+    }
+  }
+  return contender;
+}
+
+Contender dalle_trainer(const Setting& setting) {
+  const Dalle model = load_model(setting);
+  const torch::Device device = setting.runtime.device;
+  Contender contender = trainer(setting, *model.transformer, [=, &inputs = setting.inputs] {
+    const Tensor tokens =
+        inputs.contains("pictures")
+            ? model.image_tokenizer->encode(to_pixels(inputs.at("pictures"), device))
+            : to_device(inputs.at("tokens"), device);
+    return model.transformer->loss(to_device(inputs.at("text"), device), tokens, NoiseKey{}).total;
+  });
+  contender.facts["flops"] =
+      count_training_flops(*model.transformer).total() * setting.work["batch"].get<double>();
+  return contender;
+}
+
+Contender vae_trainer(const Setting& setting) {
+  const auto vae = std::dynamic_pointer_cast<DiscreteVae>(
+      load_image_tokenizer(open_checkpoint(setting.folder / "model.pt")));
+  const torch::Device device = setting.runtime.device;
+  vae->to(device);
+  Contender contender = trainer(setting, *vae, [=, &setting] {
+    return vae
+        ->loss(to_pixels(setting.inputs.at("pictures"), device),
+               {.kl_loss_weight = setting.work["kl"]}, /*temperature=*/1, {})
+        .total;
+  });
+  const ImageGeometry geometry = vae->geometry();
+  contender.results["noise"] =
+      gumbel_noise(NoiseKey{}.fork("gumbel"),
+                   {setting.work["batch"].get<int64_t>(), geometry.grid.height, geometry.grid.width,
+                    geometry.codebook_size},
+                   device);
+  return contender;
+}
+
+// The results are the logits that lead up to given tokens, and their picture.
+Contender sampler(const Setting& setting) {
+  const Dalle model = load_model(setting);
+  const Runtime& runtime = setting.runtime;
+  const torch::NoGradGuard no_grad;
+  const AutocastScope precision(runtime.device, runtime.compute_type);
+  WeightFormat format{};
+  OptionSet options;
+  declare_weights_option(options, format);
+  options.assign("weights", setting.variant.value("weights", "fp32"));
+  const auto weights = std::make_shared<DecodingWeights>(*model.transformer, format);
+  const int64_t images = setting.variant.value("images", 1);
+  const Tensor text = setting.inputs.at("text").to(runtime.device);
+  const Tensor tokens = setting.inputs.at("tokens").to(runtime.device);
+
+  CachedDecoder decoder(weights, text);
+  std::vector<Tensor> logits{decoder.start(images)[0][-1]};
+  for (int64_t cell = 0; cell + 1 < tokens.size(1); ++cell) {
+    logits.push_back(decoder.step(tokens.narrow(1, cell, 1).expand({1, images}))[0][-1]);
+  }
+  Contender contender{.run =
+                          [=] {
+                            const AutocastScope scope(runtime.device, runtime.compute_type);
+                            to_images(model.image_tokenizer->decode(
+                                Sampler(weights, text, {}).sample(images, {})[0]));
+                          },
+                      .results = {{"logits", torch::stack(logits)},
+                                  {"pixels", model.image_tokenizer->decode(tokens)}},
+                      .facts = {{"items", images}}};
+  if (runtime.info.is_gpu) {
+    contender.facts["replays_a_graph"] = decoder.replays();
+  } else if (images == 1) {
+    contender.facts["bytes"] = weights->bytes() * (tokens.size(1) - 1);
+  }
+  return contender;
+}
+
+Contender attention(const Setting& setting) {
+  const Runtime& runtime = setting.runtime;
+  const Tensor qkv =
+      setting.inputs.at("qkv").to(runtime.device, runtime.compute_type).requires_grad_();
+  const Tensor upstream = qkv.detach().select(2, 0).flip(1);
+  const auto positions = static_cast<int>(qkv.size(1));
+  const int side = setting.work["side"];
+  const auto mask = std::make_shared<AttentionMask>(AttentionPattern{
+      .type =
+          options_from<TransformerOptions>({{"attn_types", setting.work["pattern"]}}).attn_types[0],
+      .text_positions = positions + 1 - side * side,
+      .grid = {.height = side, .width = side},
+      .layout = random_block_layout(positions, 0)});
+  const AttentionFunction kernel =
+      choose_attention(AttentionRequest::kKernel, runtime, static_cast<int>(qkv.size(4)));
+  const auto gradient = [=] {
+    return torch::autograd::grad({kernel(qkv, *mask)}, {qkv}, {upstream})[0];
+  };
+  return {.run = gradient,
+          .results = {{"output", kernel(qkv, *mask)[0]},
+                      {"gradient", gradient()[0]},
+                      {"mask", mask->dense(positions, torch::kCPU)}}};
+}
+
+Tensors read_tensors(const std::filesystem::path& path) {
+  const Tensor bytes = map_file(path);
+  const std::string_view view = raw_bytes(bytes);
+  Tensors tensors;
+  for (const auto& entry :
+       torch::jit::pickle_load(std::vector(view.begin(), view.end())).toGenericDict()) {
+    tensors[entry.key().toStringRef()] = entry.value().toTensor();
+  }
+  return tensors;
+}
+
+void write_tensors(const std::filesystem::path& path, const Tensors& tensors) {
+  c10::Dict<std::string, Tensor> entries;
+  for (const auto& [name, tensor] : tensors) {
+    entries.insert(name, tensor.detach().to(torch::kCPU, torch::kFloat, /*non_blocking=*/false,
+                                            /*copy=*/true));
+  }
+  const std::vector<char> bytes = torch::jit::pickle_save(entries);
+  std::ofstream(path, std::ios::binary).write(bytes.data(), std::ssize(bytes));
+}
+
+void serve(const nlohmann::json& request) {
+  Setting setting{.folder = request["folder"].get<std::string>(),
+                  .work = request["work"],
+                  .variant = request["variant"]};
+  setting.inputs = read_tensors(setting.folder / "inputs.pt");
+  setting.runtime = start_runtime(options_from<RuntimeOptions>(
+      {{"device", request["device"]}, {"precision", request["precision"]}}));
+  const std::map<std::string, Contender (*)(const Setting&)> tasks{{"train_dalle", dalle_trainer},
+                                                                   {"train_vae", vae_trainer},
+                                                                   {"sample", sampler},
+                                                                   {"attention", attention}};
+  Contender contender = tasks.at(setting.work["task"])(setting);
+  write_tensors(request["results"].get<std::string>(), std::exchange(contender.results, {}));
+  std::cout << contender.facts << '\n' << std::flush;
+
+  for (int calls = 0; std::cin >> calls;) {
+    const Stopwatch stopwatch;
+    for (int call = 0; call < calls; ++call) {
+      contender.run();
+    }
+    if (setting.runtime.info.is_gpu) {
+      torch::cuda::synchronize();
+    }
+    std::cout << stopwatch.seconds() / calls << '\n' << std::flush;
+  }
+}
+
+}  // namespace
+}  // namespace dalle
+
+int main(int argc, char** argv) try {
+  dalle::serve(nlohmann::json::parse(argc == 2 ? argv[1] : ""));
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << "error: " << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,140 @@
+"""What is timed, against whom, and the targets."""
+
+from dataclasses import dataclass, field
+
+import torch
+from contenders import Contender
+from peer import DALLE, DiscreteVAE
+
+# The defaults of DALLE-pytorch's scripts, which differ from those of its classes.
+VAE = dict(
+    image_size=128,
+    num_layers=3,
+    num_tokens=8192,
+    codebook_dim=512,
+    hidden_dim=256,
+    num_resnet_blocks=2,
+)
+MODEL = dict(
+    num_text_tokens=49408,
+    text_seq_len=256,
+    dim=512,
+    depth=2,
+    heads=8,
+    dim_head=64,
+    attn_types=["full"],
+    shift_tokens=False,
+    rotary_emb=False,
+)
+SPARSE = ["axial_row", "axial_col", "conv_like"]
+SMALL_VAE = VAE | dict(image_size=32, num_tokens=512, codebook_dim=32, hidden_dim=32, num_resnet_blocks=0)
+SMALL_MODEL = MODEL | dict(
+    num_text_tokens=300, text_seq_len=8, dim=64, depth=3, heads=2, dim_head=32, attn_types=SPARSE, shift_tokens=True
+)
+
+TRAIN_DALLE = dict(task="train_dalle", model=MODEL, vae=VAE, batch=4, rate=3e-4, clip=0.5)
+TRAIN_VAE = dict(task="train_vae", vae=VAE, batch=8, rate=1e-3, clip=0, kl=0)
+SAMPLE = dict(task="sample", model=MODEL, vae=VAE, batch=1)
+ATTENTION = dict(task="attention", side=32, text=256, heads=8, dim_head=64, batch=4)
+DEEP = TRAIN_DALLE | dict(model=MODEL | dict(depth=8, attn_types=SPARSE), vae=VAE | dict(image_size=256))
+
+
+@dataclass
+class Work:
+    settings: dict
+    others: list
+    rounds: int = 5
+    calls: int = 1  # in one turn
+    limits: dict = field(default_factory=dict)  # the least share of "flops" and of "bytes"
+    memory_target: float | None = None  # the most that we may take of the first other's
+
+
+def shipped(target, rounds=3):
+    return Contender("as shipped", "shipped", {"keep_memory": False}, target, rounds=rounds)
+
+
+def tuned(rounds=2):
+    return Contender("as shipped, our allocator", "shipped", rounds=rounds)
+
+
+def attention(pattern, others, calls=1, **settings):
+    return Work(ATTENTION | dict(pattern=pattern) | settings, others, rounds=9, calls=calls)
+
+
+def cpu_works():
+    def best(target, rounds=None):
+        return Contender("best PyTorch", "best", {"compiled": True}, target, rounds=rounds)
+
+    eager = Contender("best eager PyTorch", "best", target=1.5)
+    small_dalle = dict(model=SMALL_MODEL, vae=SMALL_VAE, batch=16, cached_tokens=True)
+    works = {
+        "train_dalle": Work(TRAIN_DALLE, [shipped(4), tuned(), best(1)], limits={"flops": 0.8}, memory_target=0.6),
+        "deep": Work(DEEP, [shipped(3, rounds=2), best(1.15, rounds=3)]),
+        "train_vae": Work(TRAIN_VAE, [shipped(1.5), tuned(), Contender("best eager PyTorch", "best", rounds=3)]),
+        "generate": Work(
+            SAMPLE,
+            [
+                shipped(60, rounds=1),
+                Contender("its cache on", "cached", target=3),
+                Contender("ours, bf16", variant={"weights": "bf16"}, tolerance=1e-2),
+                Contender("ours, int8", variant={"weights": "int8"}, tolerance=3e-2),
+                Contender("ours, 16 images", variant={"images": 16}, target=4),
+            ],
+            limits={"bytes": 0.7},
+        ),
+        "small_dalle": Work(TRAIN_DALLE | small_dalle, [eager], rounds=9, calls=50),
+        "small_vae": Work(TRAIN_VAE | dict(vae=SMALL_VAE, batch=16, clip=0.1, kl=3e-6), [eager], rounds=9, calls=50),
+    }
+    for pattern in [*SPARSE, "full", "sparse"]:
+        masked, causal = (3, 1.7) if pattern in SPARSE else (None, None)
+        others = [Contender("masked", "masked", target=masked), Contender("dense causal", "causal", target=causal)]
+        works[pattern] = attention(pattern, others)
+    return works
+
+
+def gpu_works(rehearsal):
+    """A rehearsal is the same on the CPU, at the demo's sizes and without FlexAttention."""
+    large = DEEP | dict(model=DEEP["model"] | dict(depth=24, dim=1024, heads=16), batch=8)
+    sample = SAMPLE
+    if rehearsal:
+        large, sample = (work | dict(model=SMALL_MODEL, vae=SMALL_VAE) for work in (large, sample))
+    works = {
+        "large": Work(large, [shipped(3)], calls=3, limits={"flops": 0.4}),
+        "generate": Work(sample, [Contender("its cache on", "cached")], rounds=3),
+    }
+    for pattern in ["axial_row", "axial_col", "full"]:
+        causal, flex = (None, None) if pattern == "full" else (1.5, 1)
+        others = [Contender("dense causal", "causal", target=causal), Contender("FlexAttention", "flex", target=flex)]
+        size = dict(side=4, text=8) if rehearsal else dict(batch=32)
+        works[pattern] = attention(pattern, others[: 1 if rehearsal else 2], calls=20, **size)
+    return works
+
+
+def prepare(settings, folder):
+    """Writes random weights in DALLE-pytorch's format, and one batch."""
+    torch.manual_seed(0)
+    batch = settings["batch"]
+    if settings["task"] == "attention":
+        positions = settings["text"] + settings["side"] ** 2
+        qkv = torch.randn(batch, positions, 3, settings["heads"], settings["dim_head"])
+        torch.save({"qkv": qkv}, folder / "inputs.pt")
+        return
+
+    vae = DiscreteVAE(**settings["vae"])
+    size = vae.image_size
+    coarse = torch.rand(batch, 3, 8, 8) * 255
+    pictures = torch.nn.functional.interpolate(coarse, size, mode="bilinear")
+    inputs = {"pictures": pictures.byte().permute(0, 2, 3, 1).contiguous()}
+    saved = {"hparams": settings["vae"], "weights": vae.state_dict()}
+    if "model" in settings:
+        for weight in vae.encoder.parameters():
+            weight.data *= 2  # so that the tokens vary
+        model = DALLE(vae=vae, **settings["model"])
+        saved = {"hparams": settings["model"], "vae_params": settings["vae"], "version": "1.6.6", "weights": model.state_dict()}
+        inputs["text"] = torch.randint(settings["model"]["num_text_tokens"], (batch, model.text_seq_len))
+        inputs["text"][:, model.text_seq_len * 3 // 4 :] = 0
+        if settings["task"] == "sample" or settings.get("cached_tokens"):
+            del inputs["pictures"]
+            inputs["tokens"] = torch.randint(vae.num_tokens, (batch, model.image_seq_len))
+    torch.save(saved, folder / "model.pt")
+    torch.save(inputs, folder / "inputs.pt")
