@@ -10,9 +10,8 @@ install_packages "tuxpaint-stamps-default: has captions in many languages"
 install_pinned_torch
 # Without their dependencies, most of which serve only DALLE-pytorch's own scripts.
 install_python_packages peers "the Python packages to compare with" --no-deps \
-  dalle-pytorch==1.6.6 axial-positional-embedding==0.3.12 rotary-embedding-torch==0.9.2 \
-  ftfy==6.3.1 tokenizers==0.22.1 einops numpy packaging pillow regex safetensors wcwidth xxhash \
-  torchvision==0.26.0
+  "${peer_packages[@]}" ftfy==6.3.1 tokenizers==0.22.1 numpy pillow regex safetensors wcwidth \
+  xxhash torchvision==0.26.0
 export PYTHONPATH=${torch_folder%/torch}
 python=$cache/peers/bin/python
 

@@ -2,6 +2,7 @@
 # Checks the CUDA path on a host that has nvcc, CMake and PyTorch 2.11, and needs no network.
 #   scripts/gpu_check.sh --prepare     on Debian or Ubuntu: packs the rest into gpu-bundle.tar.gz
 #   scripts/gpu_check.sh [FOLDER]      on the GPU host; the logs go to FOLDER (build-gpu/logs)
+#   scripts/gpu_check.sh --checks [FOLDER]    only the checks; --speed is only the benchmarks
 #   scripts/gpu_check.sh --rehearse    the same on the CPU, less the steps that need a GPU
 set -euo pipefail
 source "$(dirname "$0")/lib/setup.sh"
@@ -14,27 +15,26 @@ logs=$build/logs
 device=cuda
 kernel_tests=Gpu
 time_limit=580
+parts="checks speed"
 case ${1:-} in
   --prepare)
     pack_bundle "$bundle"
     exit
     ;;
+  --checks | --speed) parts=${1#--} logs=${2:-$logs} ;;
   --rehearse) device=cpu kernel_tests=Cpu ;;
-  -*) die "unknown flag $1. The flags are --prepare and --rehearse." ;;
+  -*) die "unknown flag $1. The flags are --prepare, --checks, --speed and --rehearse." ;;
   ?*) logs=$1 ;;
 esac
 
 compile() {
-  local architectures=80-real
-  if [[ $device == cuda ]]; then
-    architectures=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader |
-      tr -d . | sed 's/$/-real/' | sort -u | paste -sd ';')
-  fi
+  local architectures
+  architectures=$(printf '%s-real\n' "${capabilities[@]}" | paste -sd ';')
   cmake -S "$root" -B "$build" "${bundle_flags[@]}" \
     "-DDALLE_TORCH_ROOT=$torch_folder" "-DCMAKE_CUDA_COMPILER=$(command -v nvcc)" \
     "-DCMAKE_CUDA_ARCHITECTURES=$architectures" -DDALLE_EMULATED_CUDA_TESTS=OFF &&
     cmake --build "$build" --parallel "$(build_jobs)" \
-      --target gpu_tests attention_benchmark {train_vae,train_dalle,generate,dalle}_program
+      --target gpu_tests speed_worker {train_vae,train_dalle,generate,dalle}_program
 }
 
 # gpu_tests FILTER [WRAPPER...]: a test that is skipped, or a filter that finds none, is a failure.
@@ -67,8 +67,16 @@ train_in() {
 
 train_in_each_precision() { train_in fp32 && train_in bf16 && train_in fp16; }
 
-# Last, and in what is left of ten minutes, because it slows a kernel down a hundredfold. Without
-# LibTorch's caching allocator, an overrun leaves its allocation and is seen.
+measure_speed() {
+  local place=(--device cuda)
+  [[ $device == cuda ]] || place=(--rehearse)
+  PYTHONPATH=$(dirname "$torch_folder"):$build/bundle/python \
+    python3 "$root/tests/benchmarks/speed/compare_speed.py" "${place[@]}" \
+    --worker "$build/tests/speed_worker"
+}
+
+# The last check, and in what is left of ten minutes, because it slows a kernel down a hundredfold.
+# Without LibTorch's caching allocator, an overrun leaves its allocation and is seen.
 sanitize() {
   local tool left
   for tool in memcheck racecheck synccheck; do
@@ -99,6 +107,11 @@ PATH=$PATH:/usr/local/cuda/bin
 command -v nvcc >/dev/null || die "there is no nvcc on the PATH"
 torch_folder=$(prefix_path_torch_folder || python_torch_folder python3) ||
   die "found no PyTorch 2.11 or newer, in python3 or on CMAKE_PREFIX_PATH"
+capabilities=(80)
+if [[ $device == cuda ]]; then
+  mapfile -t capabilities < <(nvidia-smi --query-gpu=compute_cap --format=csv,noheader |
+    tr -d . | sort -u)
+fi
 mkdir -p -- "$logs"
 scratch=$(mktemp -d)
 trap 'rm -rf -- "$scratch"' EXIT
@@ -108,12 +121,17 @@ step build compile
 ((${#failures[@]} == 0)) || die "the build failed"
 step doctor "$build/bin/dalle" doctor
 cat "$logs/doctor.log"
-step tests gpu_tests "$kernel_tests/*"
-"$build/bin/dalle" draw_shapes --output_dir "$scratch/data" --count 300
-step training train_in_each_precision
-step timings "$build/tests/attention_benchmark" --benchmark_counters_tabular=true
-cat "$logs/timings.log"
-[[ $device == cpu ]] || step sanitizer sanitize
+if [[ $parts == *checks* ]]; then
+  step tests gpu_tests "$kernel_tests/*"
+  "$build/bin/dalle" draw_shapes --output_dir "$scratch/data" --count 300
+  step training train_in_each_precision
+  [[ $device == cpu ]] || step sanitizer sanitize
+fi
+if [[ $parts == *speed* ]]; then
+  step kernel "$root/scripts/kernel_report.sh" "${capabilities[0]}"
+  step speed measure_speed
+  cat "$logs/speed.log"
+fi
 
 ((${#failures[@]} == 0)) || die "these steps failed: ${failures[*]}. Their logs are in $logs."
 say "Every step passed on $device, in $SECONDS s"

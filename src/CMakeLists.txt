@@ -19,8 +19,9 @@ dalle_layer(image USES core
 
 dalle_layer(kernels USES core
   SOURCES attention_pattern.cpp tile_plan.cpp cpu/attention.cpp cpu/cached_attention.cpp
-          cpu/cross_entropy.cpp cpu/geglu.cpp cpu/gumbel.cpp cpu/packed_matrix.cpp cpu/parallel.cpp
-          cpu/residual.cpp cpu/rotary.cpp cpu/token_shift.cpp cpu/winograd.cpp
+          cpu/cross_entropy.cpp cpu/geglu.cpp cpu/gumbel.cpp cpu/matrix_product.cpp
+          cpu/packed_matrix.cpp cpu/parallel.cpp cpu/residual.cpp cpu/rotary.cpp cpu/token_shift.cpp
+          cpu/winograd.cpp cpu/winograd_transforms.cpp
   LINKS deps::highway)
 # Highway includes each kernel's file again by its path under src/.
 target_include_directories(dalle_kernels PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
@@ -33,7 +34,7 @@ if(DALLE_HAS_CUDA_KERNEL)
   target_sources(dalle_kernels PRIVATE kernels/cuda/attention.cu)
   set_source_files_properties(kernels/cuda/attention.cu PROPERTIES
     INCLUDE_DIRECTORIES "${CMAKE_CURRENT_SOURCE_DIR}/kernels/cuda/native"
-    COMPILE_OPTIONS "--threads=2")
+    COMPILE_OPTIONS "--threads=2;-Xptxas=--warn-on-spills")
 else()
   target_sources(dalle_kernels PRIVATE kernels/cuda/absent.cpp)
 endif()
@@ -52,8 +53,8 @@ endif()
 
 dalle_layer(ops TORCH USES runtime
   SOURCES attention.cpp attention_check.cpp attention_choice.cpp attention_mask.cpp autograd.cpp
-          cached_attention.cpp convolution.cpp geglu.cpp gumbel.cpp head_loss.cpp residual.cpp
-          reversible.cpp rotation.cpp token_shift.cpp)
+          cached_attention.cpp convolution.cpp geglu.cpp gumbel.cpp head_loss.cpp linear.cpp
+          residual.cpp reversible.cpp rotation.cpp token_shift.cpp)
 
 dalle_layer(models TORCH USES text ops
   SOURCES transformer/branch.cpp transformer/options.cpp transformer/rotary.cpp

@@ -65,7 +65,7 @@ if(DALLE_EMULATED_CUDA_TESTS)
                         PACKAGE libboost-context-dev)
   # The shipped kernel source, compiled for the host against the emulated hardware.
   add_library(emulation OBJECT
-    kernels/emulation/block.cpp kernels/emulation/emulated_kernel.cpp
+    kernels/emulation/banks.cpp kernels/emulation/block.cpp kernels/emulation/emulated_kernel.cpp
     kernels/emulation/emulation_test.cpp kernels/emulation/warp.cpp)
   target_include_directories(emulation PRIVATE kernels/emulation "${PROJECT_SOURCE_DIR}/src")
   target_link_libraries(emulation PUBLIC dalle_kernels deps::torch deps::fiber deps::gtest)
@@ -75,6 +75,7 @@ if(DALLE_EMULATED_CUDA_TESTS)
 
   add_executable(emulated_cuda_tests kernels/emulation/kernel_test.cpp)
   dalle_use_torch(emulated_cuda_tests)
+  target_include_directories(emulated_cuda_tests PRIVATE "${PROJECT_SOURCE_DIR}/src")
   target_link_libraries(emulated_cuda_tests PRIVATE emulation attention_suite)
   target_link_options(emulated_cuda_tests PRIVATE -fsanitize=address,alignment)
   dalle_discover_tests(emulated_cuda_tests LABELS cuda_emulated)

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Carries the libraries that the build needs to a host without a network. Source after setup.sh.
 
-# pack_bundle ARCHIVE: headers, libraries and Ninja, laid out as under /usr.
+# pack_bundle ARCHIVE: headers, libraries and Ninja, laid out as under /usr, and the peers.
 pack_bundle() {
   local wanted=("${product_libraries[@]:?}" "${test_libraries[@]:?}" "libfmt-dev: part of spdlog")
   local staging libraries
@@ -18,6 +18,9 @@ pack_bundle() {
     printf '%s\n' "$library"
     ldd "$library" | awk '$3 ~ /^\// && $1 !~ /^lib(c|m|resolv|gcc_s|stdc\+\+)\.so/ { print $3 }'
   done | sort -u | xargs cp --dereference --remove-destination -t "$libraries"
+  install_python_packages bundled-peers "the benchmarks' peers" --no-deps "${peer_packages[@]:?}"
+  cp -r "${cache:?}"/bundled-peers/lib/python3*/site-packages "$staging/python"
+  rm -rf -- "$staging"/python/{pip,setuptools,pkg_resources}*
   tar -czf "$1" -C "$staging" .
   rm -rf -- "$staging"
   say "Wrote $1 ($(du -m "$1" | cut -f 1) MB)"

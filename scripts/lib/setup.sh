@@ -96,4 +96,9 @@ test_libraries=(
   "libgmock-dev: gives the tests their matchers"
   "librapidcheck-dev: runs the property-based tests"
 )
-export product_libraries test_libraries
+# DALLE-pytorch and what its models import, all in plain Python.
+peer_packages=(
+  dalle-pytorch==1.6.6 axial-positional-embedding==0.3.12 rotary-embedding-torch==0.9.2 einops
+  packaging
+)
+export product_libraries test_libraries peer_packages

@@ -2,9 +2,12 @@
 
 #include <c10/core/DeviceGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
+#include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/custom_function.h>
 
 #include <cmath>
+
+#include "dalle/runtime/deterministic.h"
 
 namespace dalle {
 namespace {
@@ -112,7 +115,29 @@ struct TiledAttention : torch::autograd::Function<TiledAttention> {
   }
 };
 
+// Keeps LibTorch's own graph, and runs it in a scope of ours.
+struct RepeatableAttention : torch::autograd::Function<RepeatableAttention> {
+  static Tensor forward(AutogradContext* context, const Tensor& qkv, AttentionMask* mask) {
+    const torch::AutoGradMode with_gradients(true);
+    const Tensor input = qkv.detach().requires_grad_();
+    const Tensor output = libtorch_attention(input, *mask);
+    context->save_for_backward({input, output});
+    return output.detach();
+  }
+
+  static variable_list backward(AutogradContext* context, const variable_list& grads) {
+    const variable_list saved = context->get_saved_variables();
+    const DeterministicScope deterministic(/*strict=*/true);
+    return {torch::autograd::grad({saved[1]}, {saved[0]}, grads)[0], Tensor()};
+  }
+};
+
 }  // namespace
+
+Tensor repeatable_libtorch_attention(const Tensor& qkv, AttentionMask& mask) {
+  return qkv.requires_grad() ? RepeatableAttention::apply(qkv, &mask)
+                             : libtorch_attention(qkv, mask);
+}
 
 Tensor plain_attention(const Tensor& qkv, AttentionMask& mask) {
   const Tensor& allowed = mask.dense(check_input(qkv, mask.pattern()), qkv.device());

@@ -6,6 +6,30 @@
 #include "dalle/ops/attention_check.h"
 
 namespace dalle {
+namespace {
+
+AttentionFunction with_libtorch_for_dense_layers(AttentionFunction kernel, const Runtime& runtime,
+                                                 int head_dim) {
+  AttentionFunction mixed = [kernel](const torch::Tensor& qkv, AttentionMask& mask) {
+    return mask.pattern().type == AttentionType::kFull ? repeatable_libtorch_attention(qkv, mask)
+                                                       : kernel(qkv, mask);
+  };
+  const std::string failure = self_check(mixed, runtime.device, runtime.compute_type, head_dim);
+  if (!failure.empty()) {
+    log::warn("dense layers use our kernel too, since LibTorch's failed its self-check: " +
+              failure);
+    return kernel;
+  }
+  log::info("Attention in dense layers: LibTorch's (self-check passed)");
+  return mixed;
+}
+
+}  // namespace
+
+bool dense_layers_prefer_libtorch(const Runtime& runtime) {
+  return runtime.info.is_gpu && runtime.info.capability >= 80 &&
+         runtime.compute_type != torch::kFloat;
+}
 
 void declare_attention_option(OptionSet& options, AttentionRequest& request) {
   options.begin_group("Runtime", Lifetime::kInvocation);
@@ -50,7 +74,9 @@ AttentionFunction choose_attention(AttentionRequest request, const KernelOffer& 
     if (failure.empty()) {
       log::info(
           concat("Attention: ", offer.name, offer.needs_self_check ? " (self-check passed)" : ""));
-      return attention;
+      return request == AttentionRequest::kAuto && dense_layers_prefer_libtorch(runtime)
+                 ? with_libtorch_for_dense_layers(attention, runtime, head_dim)
+                 : attention;
     }
     obstacle = "it failed its self-check: " + failure;
     // After an illegal access, nothing in this process can use the GPU again.

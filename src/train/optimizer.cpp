@@ -2,6 +2,8 @@
 
 #include <torch/utils.h>
 
+#include "dalle/runtime/deterministic.h"
+
 namespace dalle {
 namespace {
 
@@ -9,24 +11,6 @@ using torch::Tensor;
 
 constexpr double kAdamEpsilon = 1e-8;
 constexpr double kClipEpsilon = 1e-6;  // as in PyTorch's clip_grad_norm_
-
-// On a GPU the backward pass of an embedding adds with atomics unless told not to, and a resumed
-// run would then drift from an unbroken one.
-class DeterministicScope {
- public:
-  DeterministicScope() {
-    context_.setDeterministicFillUninitializedMemory(false);
-    context_.setDeterministicAlgorithms(true, /*warn_only=*/true);
-  }
-  DeterministicScope(const DeterministicScope&) = delete;
-  DeterministicScope& operator=(const DeterministicScope&) = delete;
-  ~DeterministicScope() { context_.setDeterministicAlgorithms(was_on_, was_warn_only_); }
-
- private:
-  at::Context& context_ = at::globalContext();
-  bool was_on_ = context_.deterministicAlgorithms();
-  bool was_warn_only_ = context_.deterministicAlgorithmsWarnOnly();
-};
 
 // Takes the gradients away from the weights. One that the loss never reached is zero.
 std::vector<Tensor> take_gradients(const std::vector<Tensor>& weights) {
@@ -75,7 +59,7 @@ Optimizer::Optimizer(const torch::nn::Module& model, const OptimizerOptions& opt
 }
 
 void Optimizer::backward(const Tensor& loss) const {
-  const DeterministicScope deterministic;
+  const DeterministicScope deterministic(/*strict=*/false);
   (scales_loss_ ? loss * loss_scale_ : loss).backward();
 }
 

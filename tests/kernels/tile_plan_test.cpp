@@ -130,5 +130,31 @@ TEST(TilePlan, AnImageTileVisitsTheTextTheOddKeyAndItself) {
   }
 }
 
+// As the CUDA kernel computes them for heads of 64 in 16 bits: warps of 16 rows, and visits of 64
+// columns or of 16.
+TEST(TilePlan, TheKernelComputesFewPairsThatItThenMasks) {
+  for (const auto [type, most] : {std::pair{AttentionType::kFull, 1.1},
+                                  {AttentionType::kAxialRow, 1.3},
+                                  {AttentionType::kAxialColumn, 1.3},
+                                  {AttentionType::kConvLike, 1.7}}) {
+    const AttentionPattern pattern{
+        .type = type, .text_positions = 257, .grid = {.height = 32, .width = 32}};
+    const TilePlan plan = make_tile_plan(pattern, 1280, {.rows = 64, .columns = 64});
+    int computed = 0;
+    for (const Tile& tile : plan.by_query.tiles) {
+      for (int index = tile.visits_begin; index < tile.visits_end; ++index) {
+        computed +=
+            (tile.count + 15) / 16 * 16 * (plan.by_query.visits[index].count <= 16 ? 16 : 64);
+      }
+    }
+    int allowed = 0;
+    for (int pair = 0; pair < 1280 * 1280; ++pair) {
+      allowed += pattern.allows(pair / 1280, pair % 1280) ? 1 : 0;
+    }
+    std::cout << computed / 4096.0 << " tiles for " << allowed / 4096.0 << " of allowed pairs\n";
+    EXPECT_LE(computed, most * allowed);
+  }
+}
+
 }  // namespace
 }  // namespace dalle

@@ -112,6 +112,25 @@ TEST(AttentionChoice, AMismatchWarnsAndFallsBackOrIsAnError) {
   }
 }
 
+TEST(AttentionChoice, DenseLayersTakeLibTorchsFlashAttentionWhereThereIsOne) {
+  const auto gpu = [](int capability, torch::ScalarType type) {
+    return Runtime{.info = {.is_gpu = true, .capability = capability}, .compute_type = type};
+  };
+  EXPECT_FALSE(dense_layers_prefer_libtorch({}));
+  EXPECT_FALSE(dense_layers_prefer_libtorch(gpu(75, torch::kHalf)));
+  EXPECT_FALSE(dense_layers_prefer_libtorch(gpu(90, torch::kFloat)));
+
+  // The tensors stay on the CPU, where the rule's choice shows in the autograd graph.
+  const AttentionFunction attention = choose_attention(
+      AttentionRequest::kAuto, offer_kernel({}, 32), gpu(90, torch::kBFloat16), 32);
+  const auto function_for = [&](AttentionType type) {
+    AttentionMask mask({.type = type, .text_positions = 4, .grid = {.height = 2, .width = 2}});
+    return attention(torch::ones({1, 7, 3, 1, 32}).requires_grad_(), mask).grad_fn()->name();
+  };
+  EXPECT_THAT(function_for(AttentionType::kFull), HasSubstr("RepeatableAttention"));
+  EXPECT_THAT(function_for(AttentionType::kAxialRow), HasSubstr("TiledAttention"));
+}
+
 TEST(AttentionChoice, OldGpusAndWideHeadsAreToldWhy) {
   EXPECT_THAT(offer_kernel({.is_gpu = true, .capability = 70}, 64).obstacle, HasSubstr("7.5"));
   EXPECT_THAT(offer_kernel({.is_gpu = true, .capability = 90}, 256).obstacle, HasSubstr("128"));

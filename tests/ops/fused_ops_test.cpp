@@ -7,6 +7,7 @@
 #include "dalle/ops/convolution.h"
 #include "dalle/ops/geglu.h"
 #include "dalle/ops/gumbel.h"
+#include "dalle/ops/linear.h"
 #include "dalle/ops/residual.h"
 #include "dalle/ops/rotation.h"
 #include "dalle/ops/token_shift.h"
@@ -50,6 +51,20 @@ void expect_twins(const Op& fused, const Op& plain, const Shapes& shapes, double
           << index;
     }
   });
+}
+
+TEST(FusedOps, LinearMatchesLibTorchsAtEveryEdgeOfItsBlocks) {
+  for (const auto [rows, inputs, outputs] :
+       {std::array<int64_t, 3>{1, 1, 1}, {7, 3, 41}, {53, 530, 3}, {301, 19, 290}, {96, 256, 64}}) {
+    expect_twins(
+        [](const Tensors& x) {
+          return Tensors{kernel_linear(x[0], x[1], x[2]), kernel_linear(x[0], x[1], {})};
+        },
+        [](const Tensors& x) {
+          return Tensors{torch::linear(x[0], x[1], x[2]), torch::linear(x[0], x[1])};
+        },
+        {{2, rows, inputs}, {outputs, inputs}, {outputs}});
+  }
 }
 
 TEST(FusedOps, GegluMatchesItsTwinFarIntoBothTails) {
@@ -116,7 +131,7 @@ TEST(Winograd, MatchesADirectConvolutionWithRaggedTilesAndChannels) {
     for (const bool transposed : {false, true}) {
       // The last is large enough to be taken a few images at a time.
       for (const auto [batch, height, width] :
-           {std::array<int64_t, 3>{1, 8, 8}, {2, 18, 10}, {5, 40, 46}}) {
+           {std::array<int64_t, 3>{1, 8, 8}, {2, 18, 10}, {9, 24, 30}}) {
         const int64_t from = transposed ? 19 : 70;
         expect_twins(convolution(convolve, stride, transposed),
                      convolution(plain_convolve, stride, transposed),

@@ -6,9 +6,11 @@ import sys
 from pathlib import Path
 from unittest import mock
 
-for unused in ("youtokentome", "transformers"):
-    if importlib.util.find_spec(unused) is None:
-        sys.modules[unused] = mock.MagicMock()
+import torch  # noqa: F401 (before anything that it looks for is mocked)
+
+UNUSED = "ftfy numpy pkg_resources regex tokenizers tokenizers.processors transformers youtokentome"
+for absent in [name for name in UNUSED.split() if not importlib.util.find_spec(name.split(".")[0])]:
+    sys.modules[absent] = mock.MagicMock()
 sys.modules["dalle_pytorch.vae"] = mock.MagicMock(
     OpenAIDiscreteVAE=type("Unused", (), {}), VQGanVAE=type("Unused", (), {})
 )

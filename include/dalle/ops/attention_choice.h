@@ -19,6 +19,10 @@ struct KernelOffer {
 
 KernelOffer offer_kernel(const DeviceInfo& device, int head_dim);
 
+// The fixed rule for layers of the `full` pattern under kAuto: LibTorch's flash attention where
+// there is one, which is in 16 bits from compute capability 8.0, and our kernel everywhere else.
+bool dense_layers_prefer_libtorch(const Runtime& runtime);
+
 // The offered kernel, unless it is missing or fails its self-check. Then kAuto warns and gives
 // LibTorch's attention, and kKernel throws.
 AttentionFunction choose_attention(AttentionRequest request, const KernelOffer& offer,

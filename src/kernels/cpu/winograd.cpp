@@ -1,194 +1,268 @@
 #include "dalle/kernels/cpu/winograd.h"
 
+#include <algorithm>
+#include <memory>
+
+#include "dalle/kernels/cpu/matrix_product.h"
 #include "dalle/kernels/cpu/parallel.h"
-#include "targets.h"
-#include "winograd_matrices.h"
+#include "winograd_transforms.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/winograd.cpp"
-#include <hwy/foreach_target.h>
-
-#include "vector_math-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace dalle::HWY_NAMESPACE {
+namespace dalle {
 namespace {
 
-// So many channels of a tile stay in the first-level cache between its two axes.
-constexpr int64_t kChannelBlock = 64;
-constexpr int64_t kMostPixels = 36;
+using enum WinogradSide;
+using Floats = std::unique_ptr<float[]>;
 
-// to[row] (+)= the sum of matrix[row][column] * from[column], for `width` channels. The matrix is a
-// constant, so its zeros cost nothing.
-template <class Transform, bool kAdds, class From, class To>
-HWY_INLINE void transform_line(const From& from, const To& to, int64_t width) {
-  constexpr auto kMatrix = Transform::kMatrix;
-  constexpr size_t kColumns = kMatrix[0].size();
-  for_each_place(width, [&](auto place) HWY_ATTR {
-    Vector values[kColumns];
-#pragma GCC unroll 6
-    for (size_t column = 0; column < kColumns; ++column) {
-      values[column] = place.load(from(column));
-    }
-#pragma GCC unroll 6
-    for (size_t row = 0; row < kMatrix.size(); ++row) {
-      Vector sum = kAdds ? place.load(to(row)) : broadcast(-0.0F);
-#pragma GCC unroll 6
-      for (size_t column = 0; column < kColumns; ++column) {
-        const auto factor = static_cast<float>(Transform::kMatrix[row][column]);
-        sum = factor == 0 ? sum : hn::MulAdd(broadcast(factor), values[column], sum);
-      }
-      place.store(sum, to(row));
-    }
-  });
+Floats allocate(int64_t count) {
+  return std::make_unique_for_overwrite<float[]>(count);
 }
 
-// Along both axes of a square, whose elements are rows of `channels` floats.
-template <class Transform, bool kAdds>
-HWY_INLINE void transform_square(const float* const* from, float* const* to, int64_t channels) {
-  constexpr size_t kTo = Transform::kMatrix.size();
-  constexpr size_t kFrom = Transform::kMatrix[0].size();
-  HWY_ALIGN float between[kTo][kFrom][kChannelBlock];
-  for (int64_t first = 0; first < channels; first += kChannelBlock) {
-    const int64_t width = std::min(kChannelBlock, channels - first);
-    for (size_t x = 0; x < kFrom; ++x) {
-      transform_line<Transform, false>([&](size_t y) { return from[y * kFrom + x] + first; },
-                                       [&](size_t y) { return between[y][x]; }, width);
-    }
-    for (size_t y = 0; y < kTo; ++y) {
-      transform_line<Transform, kAdds>([&](size_t x) { return between[y][x]; },
-                                       [&](size_t x) { return to[y * kTo + x] + first; }, width);
-    }
+// A layer's weight at the points, as [points, outputs, phases * inputs].
+class Filter {
+ public:
+  explicit Filter(const WinogradProblem& problem)
+      : problem_(problem),
+        input_{.filter = problem.filter, .channels = problem.inputs},
+        matrix_(winograd_filter_matrix(problem.filter)),
+        taps_(std::ssize(matrix_) / input_.points()) {}
+
+  int64_t columns() const { return input_.phases() * problem_.inputs; }
+  int64_t plane() const { return problem_.outputs * columns(); }
+  int64_t size() const { return input_.points() * plane(); }
+
+  Floats to_points(const float* weight) const {
+    const Floats by_tap = allocate(taps_ * plane());
+    for_each_weight(
+        [&](int64_t index, int64_t by_tap_index) { by_tap[by_tap_index] = weight[index]; });
+    Floats points = allocate(size());
+    multiply_matrices({.rows = input_.points(),
+                       .columns = plane(),
+                       .depth = taps_,
+                       .left = {matrix_.data(), taps_},
+                       .right = {by_tap.get(), plane()},
+                       .result = points.get()});
+    return points;
   }
-}
 
-// Calls visit(pixels, points) with the addresses for each phase of each tile in one row of tiles.
-// Pixels outside the image are at `outside`.
-template <int64_t kSide, class Pixel, class Point, class Visitor>
-HWY_INLINE void for_each_tile(const WinogradLayout& layout, int64_t tile_row, Pixel* images,
-                              Pixel* outside, Point* points, const Visitor& visit) {
-  const int64_t stride = layout.stride();
-  const int64_t padding = layout.side == WinogradSide::kInput ? 1 : 0;
-  const int64_t plane = layout.tiles() * layout.phases() * layout.channels;
-  Pixel* image =
-      images + tile_row / layout.tiles_down() * layout.height * layout.width * layout.channels;
-  Point* point = points + tile_row * layout.tiles_across() * layout.phases() * layout.channels;
-  std::array<Pixel*, kMostPixels> pixel_addresses{};
-  std::array<Point*, kMostPixels> point_addresses{};
-  for (int64_t across = 0; across < layout.tiles_across(); ++across) {
-    for (int64_t phase = 0; phase < layout.phases(); ++phase, point += layout.channels) {
-      const int64_t top =
-          tile_row % layout.tiles_down() * kWinogradTile * stride + phase / 2 - padding;
-      const int64_t left = across * kWinogradTile * stride + phase % 2 - padding;
-      for (int64_t row = 0, y = top; row < kSide; ++row, y += stride) {
-        for (int64_t column = 0, x = left; column < kSide; ++column, x += stride) {
-          const bool inside = y >= 0 && y < layout.height && x >= 0 && x < layout.width;
-          pixel_addresses[row * kSide + column] =
-              inside ? image + (y * layout.width + x) * layout.channels : outside;
+  // The transpose.
+  void from_points(const float* points, float* weight) const {
+    const Floats by_tap = allocate(taps_ * plane());
+    multiply_matrices({.rows = taps_,
+                       .columns = plane(),
+                       .depth = input_.points(),
+                       .left = MatrixView{matrix_.data(), taps_}.transposed(),
+                       .right = {points, plane()},
+                       .result = by_tap.get()});
+    for_each_weight(
+        [&](int64_t index, int64_t by_tap_index) { weight[index] = by_tap[by_tap_index]; });
+  }
+
+ private:
+  // With each weight's index in the layer, and in [taps, outputs, phases, inputs].
+  template <class Visitor>
+  void for_each_weight(const Visitor& visit) const {
+    const int64_t stride = input_.stride();
+    const int64_t side = stride + 2;
+    const int64_t inputs = problem_.inputs;
+    parallel_rows({.count = problem_.outputs, .width = taps_ * columns()}, [&](int64_t begin,
+                                                                               int64_t end) {
+      for (int64_t output = begin; output < end; ++output) {
+        for (int64_t place = 0; place < side * side; ++place) {
+          const int64_t y = place / side;
+          const int64_t x = place % side;
+          const int64_t first = (y / stride * (side / stride) + x / stride) * plane() +
+                                output * columns() + (y % stride * stride + x % stride) * inputs;
+          for (int64_t input = 0; input < inputs; ++input) {
+            visit((output * inputs + input) * side * side + place, first + input);
+          }
         }
       }
-      for (int64_t index = 0; index < layout.points(); ++index) {
-        point_addresses[index] = point + index * plane;
-      }
-      visit(pixel_addresses.data(), point_addresses.data());
-    }
+    });
   }
-}
 
-// Calls visit(transform) with the layout's ToPoints.
-template <class Visitor>
-HWY_INLINE void with_transform(const WinogradLayout& layout, const Visitor& visit) {
-  using enum WinogradSide;
-  if (layout.filter == WinogradFilter::kSame3) {
-    layout.side == kInput ? visit(winograd::ToPoints<3, kInput>())
-                          : visit(winograd::ToPoints<3, kOutput>());
-  } else {
-    layout.side == kInput ? visit(winograd::ToPoints<2, kInput>())
-                          : visit(winograd::ToPoints<2, kOutput>());
+  const WinogradProblem& problem_;
+  WinogradLayout input_;
+  std::vector<float> matrix_;  // [points, taps]
+  int64_t taps_;               // of one phase
+};
+
+// Some consecutive images of the batch at a time, with room for their points on both sides.
+class Group {
+ public:
+  Group(const WinogradProblem& problem, const float* filter, int64_t capacity)
+      : problem_(problem),
+        filter_(filter),
+        count_(capacity),
+        points_{allocate(floats(kInput)), allocate(floats(kOutput))} {}
+
+  static WinogradLayout layout(const WinogradProblem& problem, WinogradSide side, int64_t batch) {
+    WinogradLayout result{.filter = problem.filter,
+                          .side = side,
+                          .batch = batch,
+                          .channels = side == kInput ? problem.inputs : problem.outputs};
+    result.height = problem.output_height * result.stride();
+    result.width = problem.output_width * result.stride();
+    return result;
   }
-}
 
-void gather_rows(const WinogradLayout& layout, const float* images, float* points, int64_t begin,
-                 int64_t end) {
-  const std::vector<float> zeros(layout.channels);
-  with_transform(layout, [&]<class Transform>(Transform) HWY_ATTR {
-    for (int64_t tile_row = begin; tile_row < end; ++tile_row) {
-      for_each_tile<Transform::kMatrix[0].size()>(
-          layout, tile_row, images, zeros.data(), points,
-          [&](const float** from, float** to)
-              HWY_ATTR { transform_square<Transform, false>(from, to, layout.channels); });
-    }
-  });
-}
-
-void scatter_row(const WinogradLayout& layout, const float* points, float* images,
-                 int64_t tile_row) {
-  std::vector<float> discarded(layout.channels);
-  with_transform(layout, [&]<class Transform>(Transform) HWY_ATTR {
-    for_each_tile<Transform::kMatrix[0].size()>(
-        layout, tile_row, images, discarded.data(), points,
-        [&](float** to, const float** from) HWY_ATTR {
-          transform_square<winograd::Transposed<Transform>, true>(from, to, layout.channels);
-        });
-  });
-}
-
-}  // namespace
-}  // namespace dalle::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace dalle {
-
-namespace {
-
-HWY_EXPORT(gather_rows);
-HWY_EXPORT(scatter_row);
-
-// Sets the pixels of a row of tiles, less their overlap with the next rows, to the bias.
-void start_row(const WinogradLayout& layout, const float* bias, float* images, int64_t tile_row) {
-  const int64_t lines = kWinogradTile * layout.stride();
-  const int64_t top = tile_row % layout.tiles_down() * lines;
-  float* pixel = images + (tile_row / layout.tiles_down() * layout.height + top) * layout.width *
-                              layout.channels;
-  for (int64_t left = std::min(lines, layout.height - top) * layout.width; left > 0; --left) {
-    pixel = std::copy_n(bias, layout.channels, pixel);
+  void select(int64_t first, int64_t count) {
+    first_ = first;
+    count_ = count;
   }
-}
 
-}  // namespace
+  void read(WinogradSide side, const float* images) const {
+    images_to_points(layout(side), images + offset(side), points(side));
+  }
 
-void images_to_points(const WinogradLayout& layout, const float* images, float* points) {
-  parallel_ranges(layout.batch * layout.tiles_down(), [&](int64_t begin, int64_t end) {
-    HWY_DYNAMIC_DISPATCH(gather_rows)(layout, images, points, begin, end);
-  });
-}
+  // From the other side's points, which stay.
+  void write(WinogradSide side, const float* bias, float* images) const {
+    const WinogradSide other = side == kInput ? kOutput : kInput;
+    for_each_point([&](int64_t point) {
+      const MatrixView filter{filter_ + point * columns(kInput) * columns(kOutput),
+                              columns(kInput)};
+      multiply_matrices({.rows = layout(side).tiles(),
+                         .columns = columns(side),
+                         .depth = columns(other),
+                         .left = {points(other, point), columns(other)},
+                         .right = side == kInput ? filter : filter.transposed(),
+                         .result = points(side, point)});
+    });
+    points_to_images(layout(side), points(side), bias, images + offset(side));
+  }
 
-// Neighbouring rows of tiles overlap. The even ones go first, each adding to the odd ones' pixels
-// too, so those are started beforehand.
-void points_to_images(const WinogradLayout& layout, const float* points, const float* bias,
-                      float* images) {
-  const int64_t down = layout.tiles_down();
-  const auto for_rows = [&](int64_t parity, const auto& work) {
-    const int64_t count = (down + 1 - parity) / 2;
-    parallel_ranges(layout.batch * count, [&](int64_t begin, int64_t end) {
-      for (int64_t index = begin; index < end; ++index) {
-        work(index / count * down + index % count * 2 + parity);
+  // From both sides' points.
+  void add_filter_grad(float* grad, bool is_first) const {
+    for_each_point([&](int64_t point) {
+      float* plane = grad + point * columns(kInput) * columns(kOutput);
+      multiply_matrices({.rows = columns(kOutput),
+                         .columns = columns(kInput),
+                         .depth = layout(kInput).tiles(),
+                         .left = MatrixView{points(kOutput, point), columns(kOutput)}.transposed(),
+                         .right = {points(kInput, point), columns(kInput)},
+                         .start = {is_first ? nullptr : plane, columns(kInput)},
+                         .result = plane});
+    });
+  }
+
+ private:
+  WinogradLayout layout(WinogradSide side) const { return layout(problem_, side, count_); }
+  int64_t columns(WinogradSide side) const { return layout(side).columns(); }
+  int64_t floats(WinogradSide side) const { return layout(side).points() * layout(side).plane(); }
+  float* points(WinogradSide side, int64_t point = 0) const {
+    return points_[side == kInput ? 0 : 1].get() + point * layout(side).plane();
+  }
+  int64_t offset(WinogradSide side) const {
+    const WinogradLayout size = layout(side);
+    return first_ * size.height * size.width * size.channels;
+  }
+
+  // Each thread takes whole points while there are enough, and then they share each product.
+  template <class Visitor>
+  void for_each_point(const Visitor& visit) const {
+    const int64_t count = layout(kInput).points();
+    const int64_t whole = count - count % free_threads();
+    parallel_ranges(whole, [&](int64_t begin, int64_t end) {
+      for (int64_t point = begin; point < end; ++point) {
+        visit(point);
       }
     });
-  };
-  for_rows(1, [&](int64_t row) { start_row(layout, bias, images, row); });
-  for_rows(0, [&](int64_t row) {
-    start_row(layout, bias, images, row);
-    HWY_DYNAMIC_DISPATCH(scatter_row)(layout, points, images, row);
-  });
-  for_rows(1, [&](int64_t row) { HWY_DYNAMIC_DISPATCH(scatter_row)(layout, points, images, row); });
+    for (int64_t point = whole; point < count; ++point) {
+      visit(point);
+    }
+  }
+
+  const WinogradProblem& problem_;
+  const float* filter_;
+  int64_t first_ = 0;
+  int64_t count_;
+  std::array<Floats, 2> points_;
+};
+
+// A small filter stays in each core's cache, so each thread takes a share of the images for itself.
+// A large one is read from memory once for each group, so groups are large and all threads work on
+// one.
+class Schedule {
+ public:
+  Schedule(const WinogradProblem& problem, const Filter& filter)
+      : problem_(problem), filter_(filter.to_points(problem.weight)) {
+    constexpr int64_t kCachedFloats = 1 << 18;
+    const WinogradLayout one = Group::layout(problem, kInput, 1);
+    const int64_t image_floats = one.points() * one.tiles() * (one.columns() + problem.outputs);
+    group_size_ = std::clamp<int64_t>(std::max(kCachedFloats, 3 * filter.size()) / image_floats, 1,
+                                      problem.batch);
+    const bool divides = filter.size() <= kCachedFloats && (problem.batch % free_threads() == 0 ||
+                                                            problem.batch >= 4 * free_threads());
+    shares_ = divides ? free_threads() : 1;
+  }
+
+  int64_t shares() const { return shares_; }
+
+  // Calls visit(group, share, is the share's first).
+  template <class Visitor>
+  void for_each_group(const Visitor& visit) const {
+    parallel_ranges(shares_, [&](int64_t begin, int64_t end) {
+      Group group(problem_, filter_.get(), group_size_);
+      for (int64_t share = begin; share < end; ++share) {
+        const int64_t first = share * problem_.batch / shares_;
+        const int64_t count = (share + 1) * problem_.batch / shares_ - first;
+        const int64_t groups = (count + group_size_ - 1) / group_size_;
+        for (int64_t index = 0; index < groups; ++index) {
+          group.select(first + index * count / groups,
+                       (index + 1) * count / groups - index * count / groups);
+          visit(group, share, index == 0);
+        }
+      }
+    });
+  }
+
+ private:
+  const WinogradProblem& problem_;
+  Floats filter_;
+  int64_t group_size_;
+  int64_t shares_;
+};
+
+WinogradSide given_side(const WinogradProblem& problem) {
+  return problem.transposed ? kOutput : kInput;
+}
+WinogradSide result_side(const WinogradProblem& problem) {
+  return problem.transposed ? kInput : kOutput;
 }
 
-std::vector<double> winograd_filter_matrix(WinogradFilter filter) {
-  return filter == WinogradFilter::kSame3 ? winograd::filter_matrix<3>()
-                                          : winograd::filter_matrix<2>();
+}  // namespace
+
+void winograd_forward(const WinogradProblem& problem, const float* bias, float* result) {
+  Schedule(problem, Filter(problem))
+      .for_each_group([&](const Group& group, int64_t /*share*/, bool /*is_first*/) {
+        group.read(given_side(problem), problem.x);
+        group.write(result_side(problem), bias, result);
+      });
+}
+
+void winograd_backward(const WinogradProblem& problem, const WinogradGrads& grads) {
+  const Filter filter(problem);
+  const Schedule schedule(problem, filter);
+  const Floats filter_grads =
+      allocate(grads.weight != nullptr ? schedule.shares() * filter.size() : 0);
+  const std::vector<float> no_bias(std::max(problem.inputs, problem.outputs));
+  schedule.for_each_group([&](const Group& group, int64_t share, bool is_first) {
+    group.read(result_side(problem), grads.result);
+    if (grads.weight != nullptr) {
+      group.read(given_side(problem), problem.x);
+      group.add_filter_grad(filter_grads.get() + share * filter.size(), is_first);
+    }
+    if (grads.x != nullptr) {
+      group.write(given_side(problem), no_bias.data(), grads.x);
+    }
+  });
+  if (grads.weight != nullptr) {
+    float* total = filter_grads.get();
+    for (int64_t share = 1; share < schedule.shares(); ++share) {
+      std::transform(total, total + filter.size(), total + share * filter.size(), total,
+                     std::plus{});
+    }
+    filter.from_points(total, grads.weight);
+  }
 }
 
 }  // namespace dalle
-#endif

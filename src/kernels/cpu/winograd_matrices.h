@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "dalle/kernels/cpu/winograd.h"
+#include "winograd_transforms.h"
 
 // The Toom-Cook matrices of a filter with kTaps taps, derived at compile time. With them,
 //   result = output^T ((filter * taps) . (input * pixels))
@@ -73,20 +73,27 @@ struct Transposed {
   static constexpr auto kMatrix = transposed(Transform::kMatrix);
 };
 
-// The divisions of Lagrange's interpolation go here, where they are made least often.
+// Along both axes. The divisions of Lagrange's interpolation go here, where they are made least
+// often.
 template <size_t kTaps>
-std::vector<double> filter_matrix() {
+std::vector<float> filter_matrix() {
   constexpr size_t kCount = kWinogradTile + kTaps - 1;
-  constexpr auto kPowers = evaluation<kCount, kTaps>();
-  std::vector<double> values;
+  auto axis = evaluation<kCount, kTaps>();
   for (size_t point = 0; point < kCount; ++point) {
     double divisor = 1;
     for (size_t root = 0; point + 1 < kCount && root + 1 < kCount; ++root) {
       divisor *= root == point ? 1 : kPoints[point] - kPoints[root];
     }
-    for (const double power : kPowers[point]) {
-      values.push_back(power / divisor);
+    for (double& power : axis[point]) {
+      power /= divisor;
     }
+  }
+  std::vector<float> values(kCount * kCount * kTaps * kTaps);
+  for (size_t index = 0; index < values.size(); ++index) {
+    const size_t point = index / (kTaps * kTaps);
+    const size_t tap = index % (kTaps * kTaps);
+    values[index] =
+        static_cast<float>(axis[point / kCount][tap / kTaps] * axis[point % kCount][tap % kTaps]);
   }
   return values;
 }

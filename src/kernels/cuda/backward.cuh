@@ -49,14 +49,16 @@ class QueryGradPass : public Sweep<S, 2> {
 
  private:
   DALLE_DEVICE float partial_delta(int slot) const {
-    const auto* result = this->output().row(slot) + 2 * index_in_quad();
-    const auto* upstream = this->output_grad().row(slot) + 2 * index_in_quad();
     float sum = 0;
     DALLE_UNROLL
-    for (int column = 0; column < S::kDim; column += 8) {
-      const Float2 a = load_pair(result + column);
-      const Float2 b = load_pair(upstream + column);
-      sum = fmaf(a.y, b.y, fmaf(a.x, b.x, sum));
+    for (int first = 0; first < S::kRowChunks; first += 4) {
+      const auto result = load_global_chunk(this->output().row(slot), first + index_in_quad());
+      const auto upstream =
+          load_global_chunk(this->output_grad().row(slot), first + index_in_quad());
+      DALLE_UNROLL
+      for (int index = 0; index < Chunk<typename S::Element>::kSize; ++index) {
+        sum = fmaf(widen(result.elements[index]), widen(upstream.elements[index]), sum);
+      }
     }
     return sum;
   }

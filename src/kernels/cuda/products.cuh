@@ -68,7 +68,7 @@ DALLE_DEVICE void add_weighted_16bit(Fragment<S::kDim>& sums, const Fragment<kWi
 
 template <class S>
 DALLE_DEVICE Float4 load_chunk(SharedRows<S> rows, int row, int chunk) {
-  return *reinterpret_cast<const Float4*>(rows.chunk(row, chunk));
+  return shared_as<Float4>(rows.chunk(row, chunk));
 }
 
 template <int kWidth, class S>
@@ -100,9 +100,9 @@ DALLE_DEVICE void add_weighted_fp32(Fragment<S::kDim>& sums, const Fragment<kWid
                                shuffle(weights.at(1, column), lane)};
       DALLE_UNROLL
       for (int group = 0; group < S::kDim / 8; ++group) {
-        const char* chunk =
+        char* chunk =
             rows.skip(index / 2 * 8).chunk(2 * turn + index % 2, 2 * group + index_in_quad() / 2);
-        const Float2 pair = reinterpret_cast<const Float2*>(chunk)[index_in_quad() % 2];
+        const Float2 pair = shared_as<Float2>(chunk + index_in_quad() % 2 * sizeof(Float2));
         float (&sum)[4] = sums.values[group];
         sum[0] = fmaf(weight[0], pair.x, sum[0]);
         sum[1] = fmaf(weight[0], pair.y, sum[1]);

@@ -140,20 +140,35 @@ class Sweep {
     return scores;
   }
 
-  // Writes this thread's two rows, each times its own factor.
+  // Writes this warp's rows; each thread gives the factors of its two. A thread holds pairs of
+  // elements, so they pass through own matrix 0, which the sweep is done with, to leave in chunks.
   DALLE_DEVICE void store(GlobalRows<Element> to, const Fragment<S::kDim>& rows,
                           Float2 factors) const {
+    sync_warp();
     DALLE_UNROLL
     for (int half = 0; half < 2; ++half) {
-      if (!has_row(half)) {
-        continue;
-      }
-      Element* row = to.row(own_slot(half)) + 2 * index_in_quad();
       const float factor = half == 0 ? factors.x : factors.y;
       DALLE_UNROLL
       for (int group = 0; group < S::kDim / 8; ++group) {
+        const int offset = (8 * group + 2 * index_in_quad()) * sizeof(Element);
+        char* place =
+            own(0).chunk(quad_index() + 8 * half, offset / kChunkBytes) + offset % kChunkBytes;
         const Float2 pair = rows.pair(half, group);
-        store_pair(row + 8 * group, {pair.x * factor, pair.y * factor});
+        if constexpr (std::is_same_v<Element, float>) {
+          shared_as<Float2>(place) = {pair.x * factor, pair.y * factor};
+        } else {
+          shared_as<uint32_t>(place) = pack(Element{}, {pair.x * factor, pair.y * factor});
+        }
+      }
+    }
+    sync_warp();
+    DALLE_UNROLL
+    for (int first = 0; first < kWarpRows * S::kRowChunks; first += kWarpSize) {
+      const int row = (first + lane_index()) / S::kRowChunks;
+      const int chunk = lane_index() % S::kRowChunks;
+      const Float4 bits = load_chunk(own(0), row, chunk);
+      if (const int tile_row = warp_index() * kWarpRows + row; tile_row < tile_.count) {
+        reinterpret_cast<Float4*>(to.row(tile_.first + tile_row))[chunk] = bits;
       }
     }
   }

@@ -4,6 +4,8 @@
 
 #include <gpu_hardware.h>
 
+#include <cstring>
+
 #include "dalle/kernels/tile_plan.h"
 
 namespace dalle::gpu {
@@ -106,7 +108,10 @@ DALLE_DEVICE void copy_rows(SharedRows<S> to, GlobalRows<const typename S::Eleme
   constexpr int kRowsPerRound = S::kThreads / S::kRowChunks;
   static_assert(kRows % kRowsPerRound == 0);
   const int chunk = thread_index() % S::kRowChunks;
-  DALLE_UNROLL
+  // Turing's copies pass through registers, of which the widest fp16 heads leave few.
+  DALLE_UNROLL_BY(!has_ampere_instructions() && S::kDim == 128 && S::kRowBytes == 256
+                      ? 2
+                      : kRows / kRowsPerRound)
   for (int round = 0; round < kRows / kRowsPerRound; ++round) {
     const int row = round * kRowsPerRound + thread_index() / S::kRowChunks;
     const bool valid = row < count;
@@ -115,29 +120,25 @@ DALLE_DEVICE void copy_rows(SharedRows<S> to, GlobalRows<const typename S::Eleme
   }
 }
 
-// Two neighbouring elements of global memory, moved as one word.
+// The elements that one load or store moves.
 template <class Element>
-struct alignas(4) ElementPair {
-  Element x, y;
+struct alignas(kChunkBytes) Chunk {
+  static constexpr int kSize = kChunkBytes / sizeof(Element);
+
+  Element elements[kSize];
 };
 
-DALLE_DEVICE Float2 load_pair(const float* from) {
-  return *reinterpret_cast<const Float2*>(from);
-}
-
+// The copy goes through a vector type, or the compiler would move the elements one by one.
 template <class Element>
-DALLE_DEVICE Float2 load_pair(const Element* from) {
-  const auto pair = *reinterpret_cast<const ElementPair<Element>*>(from);
-  return {widen(pair.x), widen(pair.y)};
+DALLE_DEVICE Chunk<Element> load_global_chunk(const Element* row, int index) {
+  const Float4 bits = reinterpret_cast<const Float4*>(row)[index];
+  Chunk<Element> chunk;
+  memcpy(&chunk, &bits, kChunkBytes);
+  return chunk;
 }
 
-DALLE_DEVICE void store_pair(float* to, Float2 pair) {
-  *reinterpret_cast<Float2*>(to) = pair;
-}
-
-template <class Element>
-DALLE_DEVICE void store_pair(Element* to, Float2 pair) {
-  *reinterpret_cast<uint32_t*>(to) = pack(Element{}, pair);
+DALLE_DEVICE float widen(float value) {
+  return value;
 }
 
 DALLE_DEVICE float quad_max(float value) {

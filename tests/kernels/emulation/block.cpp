@@ -9,6 +9,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "banks.h"
 #include "dalle/core/random.h"
 
 namespace dalle::gpu::emulation {
@@ -44,7 +45,8 @@ class Block {
         index_(index),
         shared_(launch.shared_bytes, static_cast<char>(kNanByte)),
         instructions_(launch.threads),
-        copies_(launch.threads) {
+        copies_(launch.threads),
+        accesses_(launch.threads) {
     for (int thread = 0; thread < launch.threads; ++thread) {
       fibers_.emplace_back(std::allocator_arg, stacks, [this, &body](context::fiber&& scheduler) {
         scheduler_ = std::move(scheduler);
@@ -75,7 +77,7 @@ class Block {
     require(launch_.ampere || (opcode != Opcode::kMmaHalf && opcode != Opcode::kMmaBFloat16),
             "an mma of depth 16 needs compute capability 8.0");
     if (opcode == Opcode::kLoad || opcode == Opcode::kLoadTransposed) {
-      require_shared_chunk(instruction.address);
+      use_shared_chunk(instruction.address);
     }
     instructions_[thread_] = instruction;
     context::fiber scheduler = std::move(scheduler_).resume();
@@ -84,7 +86,7 @@ class Block {
   }
 
   void start_copy(void* shared, const void* global, bool valid) {
-    require_shared_chunk(shared);
+    use_shared_chunk(shared);
     require(is_aligned(global), "a copy's source is not aligned to 16 bytes");
     std::array<char, kCopyBytes> probe{};
     std::memcpy(probe.data(), global, kCopyBytes);  // for the sanitizer to judge, valid or not
@@ -101,6 +103,14 @@ class Block {
       std::memcpy(copy.shared, copy.global != nullptr ? copy.global : kZeros.data(), kCopyBytes);
     }
     copies_[thread_].clear();
+  }
+
+  void note_access(const void* address, int bytes) {
+    if (BankCounter::current() != nullptr) {
+      accesses_[thread_].push_back(
+          {.offset = static_cast<int>(static_cast<const char*>(address) - shared()),
+           .bytes = bytes});
+    }
   }
 
   const Launch& launch() const { return launch_; }
@@ -124,7 +134,8 @@ class Block {
     }
   }
 
-  void require_shared_chunk(const void* address) {
+  void use_shared_chunk(const void* address) {
+    note_access(address, kCopyBytes);
     require(is_aligned(address) && address >= shared_.data() &&
                 address < shared_.data() + shared_.size(),
             "an address is not that of 16 aligned bytes of shared memory");
@@ -137,6 +148,12 @@ class Block {
         if (fibers_[thread_]) {
           fibers_[thread_] = std::move(fibers_[thread_]).resume();
         }
+      }
+      if (BankCounter* counter = BankCounter::current()) {
+        const std::span<std::vector<SharedAccess>, kWarpSize> accesses(&accesses_[first_thread],
+                                                                       kWarpSize);
+        counter->count(accesses);
+        std::ranges::for_each(accesses, &std::vector<SharedAccess>::clear);
       }
       const bool converged = agree(lanes);
       require(converged, "the lanes of a warp diverged at a collective instruction");
@@ -153,6 +170,7 @@ class Block {
   std::vector<char> shared_;
   std::vector<Instruction> instructions_;
   std::vector<std::vector<Copy>> copies_;
+  std::vector<std::vector<SharedAccess>> accesses_;
   std::vector<context::fiber> fibers_;
   context::fiber scheduler_;
   const char* fault_ = nullptr;
@@ -194,6 +212,9 @@ const Instruction& issue(const Instruction& instruction) {
 }
 void start_copy(void* shared, const void* global, bool valid) {
   running_block()->start_copy(shared, global, valid);
+}
+void note_shared_access(const void* address, int bytes) {
+  running_block()->note_access(address, bytes);
 }
 void finish_copies() {
   running_block()->finish_copies();

@@ -31,5 +31,7 @@ char* current_shared_memory();
 const Instruction& issue(const Instruction& instruction);
 void start_copy(void* shared, const void* global, bool valid);
 void finish_copies();
+// For a BankCounter. The functions above note their own.
+void note_shared_access(const void* address, int bytes);
 
 }  // namespace dalle::gpu::emulation

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gpu_hardware.h>
 
+#include "banks.h"
 #include "fragment_layouts.h"
 
 namespace dalle::gpu::emulation {
@@ -116,6 +117,15 @@ TEST(Emulation, DivergenceAndMisuseAreFaults) {
         mma_depth16(Half{}, sum, {0, 0, 0, 0}, 0, 0);
       },
       "8.0");
+}
+
+TEST(Emulation, CountsTheTurnsThatLanesTakeAtOneBank) {
+  for (const auto [stride, conflicts] : {std::pair{0, 0}, {4, 0}, {8, 1}, {128, 31}, {132, 0}}) {
+    BankCounter counter;  // NOLINT(misc-const-correctness): the blocks write to it
+    run_blocks({.shared_bytes = kWarpSize * 132},
+               [step = stride] { shared_as<float>(shared_memory() + thread_index() * step) = 0; });
+    EXPECT_EQ(counter.conflicts, conflicts) << stride;
+  }
 }
 
 }  // namespace

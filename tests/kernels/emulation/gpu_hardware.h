@@ -10,6 +10,7 @@
 
 #define DALLE_DEVICE inline
 #define DALLE_UNROLL
+#define DALLE_UNROLL_BY(count)
 #define DALLE_KEEP_LOOP
 
 namespace dalle::gpu {
@@ -28,6 +29,16 @@ inline char* shared_memory() {
 }
 inline void sync_block() {
   emulation::issue({.opcode = emulation::Opcode::kBarrier});
+}
+
+inline void sync_warp() {
+  emulation::issue({.opcode = emulation::Opcode::kWarpBarrier});
+}
+
+template <class T>
+T& shared_as(char* address) {
+  emulation::note_shared_access(address, sizeof(T));
+  return *reinterpret_cast<T*>(address);
 }
 
 inline float shuffle(float value, int lane) {

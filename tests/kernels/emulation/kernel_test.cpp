@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include "banks.h"
+#include "dalle/ops/attention_check.h"
 #include "emulated_kernel.h"
 #include "ops/attention_suite.h"
 
@@ -17,6 +19,28 @@ INSTANTIATE_TEST_SUITE_P(Emulated, AttentionKernelTest,
                                          emulated(80, torch::kBFloat16), emulated(75, torch::kHalf),
                                          emulated(75, torch::kBFloat16)),
                          testing::PrintToStringParamName());
+
+TEST(EmulatedKernel, HasNoBankConflictsInSixteenBits) {
+  for (const torch::ScalarType type : {torch::kBFloat16, torch::kFloat}) {
+    for (const int head_dim : {32, 64, 128}) {
+      gpu::emulation::BankCounter
+          counter;  // NOLINT(misc-const-correctness): the blocks write to it
+      ASSERT_EQ(compare_with_oracle(tiled_attention(emulated_cuda_kernel(80)),
+                                    {.pattern = {.type = AttentionType::kAxialRow,
+                                                 .text_positions = 65,
+                                                 .grid = {.height = 4, .width = 4}},
+                                     .positions = 80,
+                                     .heads = 1,
+                                     .head_dim = head_dim,
+                                     .type = type}),
+                "");
+      std::cout << type << ", heads of " << head_dim << ": " << counter.conflicts
+                << " conflicts in " << counter.requests << " requests\n";
+      EXPECT_GT(counter.requests, 0);
+      EXPECT_LE(counter.conflicts, type == torch::kFloat ? counter.requests / 50 : 0);
+    }
+  }
+}
 
 }  // namespace
 }  // namespace dalle

@@ -81,6 +81,7 @@ void execute(Lanes lanes) {
       break;
     case Opcode::kExit:
     case Opcode::kBarrier:
+    case Opcode::kWarpBarrier:
       break;
   }
 }

@@ -12,6 +12,7 @@ namespace dalle::gpu::emulation {
 enum class Opcode : uint8_t {
   kExit,
   kBarrier,
+  kWarpBarrier,
   kShuffle,
   kLoad,
   kLoadTransposed,

@@ -8,6 +8,9 @@ namespace dalle {
 // Shares [0, count) among LibTorch's own threads, one range each, and waits for them.
 void parallel_ranges(int64_t count, const std::function<void(int64_t begin, int64_t end)>& work);
 
+// How many threads that would use from here: 1 within its own work.
+int64_t free_threads();
+
 // The size of a dense matrix of floats.
 struct Rows {
   int64_t count = 0;
@@ -21,5 +24,8 @@ void parallel_rows(Rows rows, const std::function<void(int64_t begin, int64_t en
 // `totals`. The order of the additions does not depend on the number of threads.
 void sum_over_rows(Rows rows, float* totals,
                    const std::function<void(int64_t row, float* sums)>& work);
+
+// The totals of a dense matrix's columns.
+void sum_columns(Rows rows, const float* matrix, float* totals);
 
 }  // namespace dalle

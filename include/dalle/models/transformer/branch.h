@@ -5,6 +5,7 @@
 #include <torch/nn/modules/normalization.h>
 
 #include "dalle/models/transformer/options.h"
+#include "dalle/ops/linear.h"
 #include "dalle/ops/rotation.h"
 #include "dalle/runtime/noise.h"
 
@@ -23,7 +24,7 @@ class SequenceContext {
   // A linear layer. `bias` may be undefined.
   virtual torch::Tensor project(const torch::Tensor& x, const torch::Tensor& weight,
                                 const torch::Tensor& bias) const {
-    return torch::linear(x, weight, bias);
+    return fast_linear(x, weight, bias);
   }
   // qkv [batch, positions, 3, heads, head_dim] -> [batch, positions, heads, head_dim]
   virtual torch::Tensor attend(int layer, const torch::Tensor& qkv) = 0;

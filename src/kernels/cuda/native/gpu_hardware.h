@@ -16,6 +16,8 @@
 
 #define DALLE_DEVICE __device__ __forceinline__
 #define DALLE_UNROLL _Pragma("unroll")
+#define DALLE_PRAGMA(text) _Pragma(#text)
+#define DALLE_UNROLL_BY(count) DALLE_PRAGMA(unroll(count))
 #define DALLE_KEEP_LOOP _Pragma("unroll 1")
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
 #define DALLE_AMPERE 1
@@ -48,6 +50,17 @@ DALLE_DEVICE uint32_t shared_address(const void* pointer) {
 
 DALLE_DEVICE void sync_block() {
   __syncthreads();
+}
+
+// Orders this warp's own accesses to shared memory.
+DALLE_DEVICE void sync_warp() {
+  __syncwarp();
+}
+
+// Shared memory as a T, for one access.
+template <class T>
+DALLE_DEVICE T& shared_as(char* address) {
+  return *reinterpret_cast<T*>(address);
 }
 
 // The `value` of another lane. The whole warp must call it.
