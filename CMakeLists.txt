@@ -7,6 +7,7 @@ option(DALLE_EMULATED_CUDA_TESTS "Build the tests that run the CUDA kernel on th
 option(DALLE_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 option(DALLE_FUZZERS "Build the libFuzzer targets; needs clang" OFF)
 set(DALLE_CLIP_VOCABULARY "" CACHE FILEPATH "CLIP's bpe_simple_vocab_16e6.txt, to install")
+set(DALLE_LPIPS_WEIGHTS "" CACHE FILEPATH "The lpips package's weights/v0.1/vgg.pth, to install")
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Compiler)

@@ -1,26 +1,27 @@
-# Fashion-MNIST at 32 pixels, as scripts/fashion.sh trains it: about ten minutes on two CPU cores.
-# docs/measurements.md has the results.
+# 20,000 Fashion-MNIST pictures at 32 pixels, as scripts/fashion.sh trains them.
+# Needs: five minutes on two CPU cores. Gives: recognisable clothes; docs/recipes.md has figures.
 
 vae:
+  model: fsq
+  network: light
   image_size: 32
-  num_layers: 2             # 8 x 8 tokens
-  num_resnet_blocks: 1
+  ch_mult: [1, 1, 2]        # 8 x 8 tokens
   hidden_dim: 32
-  emb_dim: 32
+  num_res_blocks: 1
   num_tokens: 256
-  kl_loss_weight: 1.0e-6    # without it only a tenth of the codes are used
-  anneal_rate: 5.0e-5
-  temp_min: 0.2
   batch_size: 32
-  learning_rate: 0.003
+  optimizer: muon
+  learning_rate: 0.004
   lr_decay_rate: 1
-  lr_schedule: cosine
+  lr_schedule: linear
+  final_lr_ratio: 0
   warmup_steps: 50
   adam_beta2: 0.95
-  epochs: 2
-  val_fraction: 0.01
+  schedule_by_time: true
+  max_time: 100
+  val_fraction: 0.025
   log_every: 200
-  eval_every: 1000
+  eval_every: 2000
   num_images_save: 16
 
 dalle:
@@ -28,19 +29,23 @@ dalle:
   depth: 3
   heads: 3
   dim_head: 32
+  ff_dim: 256
   text_seq_len: 8
-  attn_types: [axial_row, axial_col, conv_like]
   shift_tokens: true
-  random_resize_crop_lower_ratio: 1
+  qk_norm: true
+  zero_init: true
+  random_resize_crop_lower_ratio: 1   # so the pictures are encoded only once
   null_cond_prob: 0.1       # for guidance
   batch_size: 32
-  learning_rate: 0.005
-  lr_schedule: cosine
-  final_lr_ratio: 0.02
-  warmup_steps: 100
+  optimizer: muon
+  learning_rate: 0.01
+  lr_schedule: linear
+  final_lr_ratio: 0
+  warmup_steps: 30
   adam_beta2: 0.95
-  epochs: 2
-  val_fraction: 0.01
+  schedule_by_time: true
+  max_time: 200
+  val_fraction: 0.025
   log_every: 200
   num_images_save: 8
 
@@ -48,6 +53,4 @@ generate:
   num_images: 8
   batch_size: 8
   top_k: 0
-  top_p: 0.9
-  temperature: 0.9
   cond_scale: 2

@@ -21,10 +21,11 @@ fi
 install_libtorch
 install_nvcc
 install_clip_vocabulary
+install_lpips_weights
 
 settings=(--preset "${DALLE_PRESET:-default}" "-DDALLE_TORCH_ROOT=$torch_folder")
 settings+=("-DCMAKE_CXX_COMPILER=$(command -v "${CXX:-g++}")")
-settings+=("-DDALLE_CLIP_VOCABULARY=$clip_vocabulary")
+settings+=("-DDALLE_CLIP_VOCABULARY=$clip_vocabulary" "-DDALLE_LPIPS_WEIGHTS=$lpips_weights")
 if [[ -n $nvcc ]]; then
   settings+=(-DDALLE_CUDA=ON "-DCMAKE_CUDA_COMPILER=$nvcc")
 else

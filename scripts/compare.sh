@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Compares losses, exported models, token ids and loading speed with DALLE-pytorch 1.6.6 from PyPI.
+# Compares losses, exported models, token ids, scores and loading speed with the Python packages.
 # With arguments, runs them in that Python instead: scripts/compare.sh tests/peers/make_reference.py
 set -euo pipefail
 source "$(dirname "$0")/lib/setup.sh"
@@ -11,8 +11,9 @@ install_pinned_torch
 # Without their dependencies, most of which serve only DALLE-pytorch's own scripts.
 install_python_packages peers "the Python packages to compare with" --no-deps \
   "${peer_packages[@]}" ftfy==6.3.1 tokenizers==0.22.1 numpy pillow regex safetensors wcwidth \
-  xxhash torchvision==0.26.0
-export PYTHONPATH=${torch_folder%/torch}
+  xxhash torchvision==0.26.0 lpips==0.1.4 tqdm scipy scikit-image lazy_loader \
+  transformers==4.57.1 'huggingface_hub<1' pyyaml requests urllib3 idna certifi charset_normalizer
+export PYTHONPATH=${torch_folder%/torch}:$root/tests/peers:$root/scripts
 python=$cache/peers/bin/python
 
 if (($# > 0)); then
@@ -20,4 +21,5 @@ if (($# > 0)); then
 fi
 "$python" "$root/tests/peers/compare_tokenizers.py"
 "$python" "$root/tests/peers/compare_training.py"
+"$python" "$root/tests/peers/compare_judges.py"
 "$python" "$root/tests/peers/compare_loading.py"

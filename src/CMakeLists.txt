@@ -20,8 +20,8 @@ dalle_layer(image USES core
 dalle_layer(kernels USES core
   SOURCES attention_pattern.cpp tile_plan.cpp cpu/attention.cpp cpu/cached_attention.cpp
           cpu/cross_entropy.cpp cpu/geglu.cpp cpu/gumbel.cpp cpu/matrix_product.cpp
-          cpu/packed_matrix.cpp cpu/parallel.cpp cpu/residual.cpp cpu/rotary.cpp cpu/token_shift.cpp
-          cpu/winograd.cpp cpu/winograd_transforms.cpp
+          cpu/packed_matrix.cpp cpu/parallel.cpp cpu/query_key_norm.cpp cpu/residual.cpp
+          cpu/rotary.cpp cpu/token_shift.cpp cpu/winograd.cpp cpu/winograd_transforms.cpp
   LINKS deps::highway)
 # Highway includes each kernel's file again by its path under src/.
 target_include_directories(dalle_kernels PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
@@ -54,18 +54,21 @@ endif()
 dalle_layer(ops TORCH USES runtime
   SOURCES attention.cpp attention_check.cpp attention_choice.cpp attention_mask.cpp autograd.cpp
           cached_attention.cpp convolution.cpp geglu.cpp gumbel.cpp head_loss.cpp linear.cpp
-          residual.cpp reversible.cpp rotation.cpp token_shift.cpp)
+          query_key_norm.cpp residual.cpp reversible.cpp rotation.cpp token_shift.cpp)
 
 dalle_layer(models TORCH USES text ops
-  SOURCES transformer/branch.cpp transformer/options.cpp transformer/rotary.cpp
-          transformer/transformer.cpp vae/discrete_vae.cpp
-          vae/image_tokenizer.cpp vae/openai_vae.cpp vae/taming_network.cpp vae/vqgan.cpp)
+  SOURCES clip/clip.cpp clip/tower.cpp transformer/branch.cpp transformer/options.cpp
+          transformer/padding.cpp transformer/rotary.cpp transformer/sequence.cpp
+          transformer/transformer.cpp vae/discrete_vae.cpp vae/discriminator.cpp
+          vae/image_tokenizer.cpp vae/light_network.cpp vae/lpips.cpp vae/network.cpp
+          vae/openai_vae.cpp vae/quantiser.cpp vae/relaxed_draw.cpp vae/taming_network.cpp
+          vae/trainable_tokenizer.cpp vae/vqgan.cpp)
 
 dalle_layer(checkpoint TORCH USES models
-  SOURCES checkpoint.cpp import/export.cpp import/image_tokenizers.cpp import/import.cpp
-          import/pickle.cpp import/state_dict.cpp import/torch_file.cpp import/transformer.cpp
-          import/transformer_settings.cpp import/weight_names.cpp models.cpp open.cpp
-          safetensors.cpp
+  SOURCES checkpoint.cpp import/clip.cpp import/export.cpp import/image_tokenizers.cpp
+          import/import.cpp import/lpips.cpp import/pickle.cpp import/state_dict.cpp
+          import/torch_file.cpp import/transformer.cpp import/transformer_settings.cpp
+          import/weight_names.cpp models.cpp open.cpp safetensors.cpp
   LINKS deps::xxhash deps::yaml)
 
 dalle_layer(data TORCH USES checkpoint image
@@ -78,16 +81,19 @@ dalle_layer(data TORCH USES checkpoint image
 
 dalle_layer(sample TORCH USES checkpoint data
   SOURCES cached_decoder.cpp caption_completion.cpp decoding_weights.cpp generate.cpp
-          logit_filters.cpp output_folder.cpp sampler.cpp)
+          logit_filters.cpp output_folder.cpp reranker.cpp sampler.cpp)
 
 dalle_layer(train TORCH USES sample
-  SOURCES flops_profile.cpp metrics.cpp optimizer.cpp options.cpp plateau.cpp position.cpp
-          run_folder.cpp schedule.cpp train_dalle.cpp train_vae.cpp trainer.cpp training_data.cpp)
+  SOURCES adversarial_loss.cpp captions.cpp codebook_updater.cpp dalle_task.cpp evaluate.cpp
+          flops_profile.cpp metrics.cpp muon.cpp optimizer.cpp options.cpp plateau.cpp position.cpp
+          run_folder.cpp schedule.cpp tokenizer_score.cpp train_clip.cpp train_dalle.cpp
+          train_vae.cpp trainer.cpp training_data.cpp transformer_score.cpp vae_models.cpp
+          vae_task.cpp weight_average.cpp)
 
 dalle_layer(cli TORCH USES train
   SOURCES check_data.cpp check_shapes.cpp convert.cpp dalle.cpp doctor.cpp draw_shapes.cpp
-          encode.cpp foreign_flags.cpp generate.cpp grid.cpp inspect.cpp run_command.cpp
-          tokenize.cpp train_dalle.cpp train_vae.cpp)
+          encode.cpp evaluate.cpp foreign_flags.cpp generate.cpp grid.cpp inspect.cpp
+          run_command.cpp tokenize.cpp train_clip.cpp train_dalle.cpp train_vae.cpp)
 
 # The whole library, for the tests and for other programs.
 add_library(dalle INTERFACE)
@@ -104,9 +110,12 @@ foreach(program train_vae train_dalle generate dalle)
 endforeach()
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/configs" DESTINATION "${CMAKE_INSTALL_DATADIR}/dalle")
 
-# The programs look for it in ../share/dalle, both in the build folder and once installed.
-if(DALLE_CLIP_VOCABULARY)
-  set(vocabulary "${PROJECT_BINARY_DIR}/share/dalle/bpe_simple_vocab_16e6.txt")
-  configure_file("${DALLE_CLIP_VOCABULARY}" "${vocabulary}" COPYONLY)
-  install(FILES "${vocabulary}" DESTINATION share/dalle)
-endif()
+# The programs look for these in ../share/dalle, both in the build folder and once installed.
+function(dalle_share_file source name)
+  if(source)
+    configure_file("${source}" "${PROJECT_BINARY_DIR}/share/dalle/${name}" COPYONLY)
+    install(FILES "${source}" DESTINATION share/dalle RENAME "${name}")
+  endif()
+endfunction()
+dalle_share_file("${DALLE_CLIP_VOCABULARY}" bpe_simple_vocab_16e6.txt)
+dalle_share_file("${DALLE_LPIPS_WEIGHTS}" lpips_vgg.pth)

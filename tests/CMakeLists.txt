@@ -31,11 +31,12 @@ add_executable(torch_tests
   checkpoint/torch_file_test.cpp cli/check_data_test.cpp cli/flag_cases.cpp cli/flags_test.cpp
   cli/programs_test.cpp data/caption_table_test.cpp data/folder_test.cpp data/loader_test.cpp
   data/shapes_test.cpp data/shard_set_test.cpp data/token_cache_test.cpp
-  fuzz/readers.cpp kernels/parallel_test.cpp
-  models/reference_test.cpp models/transformer_test.cpp ops/attention_test.cpp
+  fuzz/readers.cpp kernels/parallel_test.cpp models/judges_test.cpp models/recipe_options_test.cpp
+  models/reference_test.cpp models/transformer_test.cpp models/vqgan_test.cpp ops/attention_test.cpp
   ops/fused_ops_test.cpp ops/head_loss_test.cpp ops/reversible_test.cpp runtime/runtime_test.cpp
   sample/cached_decoder_test.cpp sample/generate_test.cpp sample/sampler_test.cpp
-  support/recorder.cpp train/optimizer_test.cpp train/plateau_test.cpp train/trainer_test.cpp)
+  support/recorder.cpp train/evaluate_test.cpp train/optimizer_test.cpp train/plateau_test.cpp
+  train/presets_test.cpp train/recipe_test.cpp train/tokenizers_test.cpp train/trainer_test.cpp)
 dalle_use_torch(torch_tests)
 target_link_libraries(torch_tests PRIVATE dalle attention_suite deps::archive deps::highway)
 add_dependencies(torch_tests train_vae_program train_dalle_program generate_program dalle_program)

@@ -72,6 +72,13 @@ install_clip_vocabulary() {
   mv "$clip_vocabulary.partial" "$clip_vocabulary"
 }
 
+# Sets lpips_weights: how LPIPS weighs VGG-16's channels, 7 kB out of its authors' wheel.
+install_lpips_weights() {
+  install_python_packages lpips "the weights of the perceptual loss" --no-deps lpips==0.1.4
+  lpips_weights=$(echo "$cache"/lpips/lib/python3*/site-packages/lpips/weights/v0.1/vgg.pth)
+  export lpips_weights
+}
+
 # The libraries that the programs link, and those that the tests add.
 product_libraries=(
   "libcxxopts-dev: parses command lines"

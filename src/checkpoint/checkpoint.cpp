@@ -11,6 +11,9 @@ namespace fs = std::filesystem;
 
 constexpr const char* kFormatName = "dalle-cpp";
 constexpr const char* kChecksumKey = "checksum";
+const Choices<CheckpointKind> kKindNames{{"vae", CheckpointKind::kVae},
+                                         {"dalle", CheckpointKind::kDalle},
+                                         {"clip", CheckpointKind::kClip}};
 
 // Of the content and not of the file's layout, so it survives a rewrite by another library.
 std::string checksum(const TensorFile& content) {
@@ -47,7 +50,7 @@ std::map<std::string, torch::Tensor> tensors_of(const std::string& prefix,
 }  // namespace
 
 std::string checkpoint_kind_name(CheckpointKind kind) {
-  return kind == CheckpointKind::kVae ? "vae" : "dalle";
+  return choice_name(kKindNames, kind);
 }
 
 Checkpoint::Checkpoint(CheckpointKind kind, fs::path source)
@@ -80,8 +83,8 @@ Checkpoint Checkpoint::read(const fs::path& path, CheckpointKind kind) {
 }
 
 CheckpointKind Checkpoint::kind() const {
-  for (const CheckpointKind kind : {CheckpointKind::kVae, CheckpointKind::kDalle}) {
-    if (text("kind") == checkpoint_kind_name(kind)) {
+  for (const auto& [name, kind] : kKindNames) {
+    if (text("kind") == name) {
       return kind;
     }
   }

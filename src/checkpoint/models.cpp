@@ -38,16 +38,23 @@ void put_image_tokenizer(Checkpoint& checkpoint, const ImageTokenizer& tokenizer
 }
 
 std::shared_ptr<ImageTokenizer> load_image_tokenizer(const Checkpoint& checkpoint) {
+  if (checkpoint.kind() == CheckpointKind::kClip) {
+    throw InputError(checkpoint.path(), " is a CLIP, which has no image tokenizer");
+  }
   auto tokenizer = built_from(checkpoint, [&] {
     return make_image_tokenizer(checkpoint.text("image_tokenizer_type"),
                                 checkpoint.values("image_tokenizer"));
   });
-  load_image_tokenizer_weights(checkpoint, *tokenizer);
+  checkpoint.load_module("image_tokenizer.", *tokenizer);
   return tokenizer;
 }
 
-void load_image_tokenizer_weights(const Checkpoint& checkpoint, const ImageTokenizer& tokenizer) {
-  checkpoint.load_module("image_tokenizer.", tokenizer);
+void set_image_size(Checkpoint& checkpoint, int64_t size) {
+  for (const char* key : {"image_tokenizer", "run"}) {
+    OptionValues settings = checkpoint.values(key);
+    settings["image_size"] = std::to_string(size);
+    checkpoint.put_values(key, settings);
+  }
 }
 
 int64_t text_vocabulary_size(const Checkpoint& checkpoint) {
@@ -55,19 +62,31 @@ int64_t text_vocabulary_size(const Checkpoint& checkpoint) {
          options_from<TransformerOptions>(checkpoint.values("transformer")).text_seq_len;
 }
 
-Checkpoint without_training_state(const Checkpoint& checkpoint) {
-  Checkpoint models(checkpoint.kind(), checkpoint.path());
-  for (const char* key : {"image_tokenizer_type", "image_tokenizer", "text_tokenizer",
-                          "transformer", "imported_from"}) {
+Checkpoint without_training_state(const Checkpoint& checkpoint, CheckpointKind kind) {
+  if (kind != CheckpointKind::kVae || checkpoint.kind() != CheckpointKind::kDalle) {
+    checkpoint.require_kind(kind);
+  }
+  // The keys of metadata and the first parts of tensors' names. The last is the trained model's.
+  const std::map<CheckpointKind, std::vector<std::string>> parts{
+      {CheckpointKind::kVae, {"imported_from", "image_tokenizer_type", "image_tokenizer"}},
+      {CheckpointKind::kDalle,
+       {"imported_from", "image_tokenizer_type", "image_tokenizer", "text_tokenizer", kLayoutName,
+        "transformer"}},
+      {CheckpointKind::kClip, {"imported_from", "text_tokenizer", "clip"}}};
+  const std::vector<std::string>& kept = parts.at(kind);
+  Checkpoint models(kind, checkpoint.path());
+  for (const std::string& key : kept) {
     if (checkpoint.has_text(key)) {
       models.put_text(key, checkpoint.text(key));
     }
   }
-  models.put_text("run",
-                  models.text(models.has_text("transformer") ? "transformer" : "image_tokenizer"));
+  OptionValues run = models.values(kept.back());
+  if (const OptionValues before = checkpoint.values("run"); before.contains("model")) {
+    run["model"] = before.at("model");  // train_vae's, which brings the losses that go with it
+  }
+  models.put_values("run", run);
   for (const auto& [name, tensor] : checkpoint.tensors()) {
-    if (name.starts_with("image_tokenizer.") || name.starts_with("transformer.") ||
-        name == kLayoutName) {
+    if (std::ranges::count(kept, name.substr(0, name.find('.'))) > 0) {
       models.put_tensor(name, tensor);
     }
   }
@@ -101,6 +120,22 @@ Dalle load_dalle(const Checkpoint& checkpoint, const std::optional<TransformerOp
     }
   });
   checkpoint.load_module("transformer.", *model.transformer);
+  return model;
+}
+
+void put_clip(Checkpoint& checkpoint, const Clip& model) {
+  checkpoint.put_text("text_tokenizer", model.tokenizer()->serialize());
+  checkpoint.put_values("clip", stored_values(model.options()));
+  checkpoint.put_module("clip.", model);
+}
+
+std::shared_ptr<Clip> load_clip(const Checkpoint& checkpoint) {
+  checkpoint.require_kind(CheckpointKind::kClip);
+  auto model = built_from(checkpoint, [&] {
+    return std::make_shared<Clip>(options_from<ClipOptions>(checkpoint.values("clip")),
+                                  load_text_tokenizer(checkpoint.text("text_tokenizer")));
+  });
+  checkpoint.load_module("clip.", *model);
   return model;
 }
 

@@ -1,5 +1,6 @@
 #include "dalle/checkpoint/open.h"
 
+#include "dalle/checkpoint/import/clip.h"
 #include "dalle/checkpoint/import/torch_file.h"
 #include "dalle/checkpoint/models.h"
 #include "dalle/core/download.h"
@@ -20,6 +21,9 @@ fs::path resolve_checkpoint_path(const fs::path& path) {
 }
 
 Checkpoint open_checkpoint(const fs::path& path, const ImportOptions& options) {
+  if (const std::optional<fs::path> folder = hugging_face_clip_folder(path)) {
+    return import_clip(*folder);
+  }
   const fs::path file = resolve_checkpoint_path(path);
   const torch::Tensor bytes = map_file(file);
   const bool foreign = TorchFile::recognises(raw_bytes(bytes));
@@ -32,11 +36,7 @@ Checkpoint open_checkpoint(const fs::path& path, const ImportOptions& options) {
         ".");
   }
   if (options.image_size && checkpoint.kind() == CheckpointKind::kVae) {
-    for (const char* key : {"image_tokenizer", "run"}) {
-      OptionValues settings = checkpoint.values(key);
-      settings["image_size"] = std::to_string(*options.image_size);
-      checkpoint.put_values(key, settings);
-    }
+    set_image_size(checkpoint, *options.image_size);
   }
   return checkpoint;
 }

@@ -161,7 +161,7 @@ void check_data(const CheckDataOptions& options) {
   if (!tokenizer) {
     const std::vector<std::string> captions = data.training->some_captions();
     tokenizer = std::make_shared<ByteBpe>(
-        learn_byte_bpe({captions.begin(), captions.end()}, TrainDalleOptions().num_text_tokens));
+        learn_byte_bpe({captions.begin(), captions.end()}, CaptionOptions().num_text_tokens));
   }
 
   log::info(concat("Reading ", data.training->size(), " samples with ", options.data.num_workers,

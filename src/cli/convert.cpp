@@ -61,6 +61,12 @@ int convert_command(const Arguments& arguments) {
   Checkpoint checkpoint = options->source.open();
   const fs::path output = checked_output(*options, checkpoint.path());
   // Building the models shows that the result can be run.
+  if (checkpoint.kind() == CheckpointKind::kClip && options->to == Target::kOurs) {
+    load_clip(checkpoint);
+    checkpoint.write(output);
+    log::info(concat("Wrote ", output));
+    return 0;
+  }
   const bool has_transformer = checkpoint.kind() == CheckpointKind::kDalle;
   if (has_transformer) {
     settle_text_tokenizer(checkpoint, options->text_tokenizer);

@@ -1,3 +1,4 @@
+#include "dalle/core/files.h"
 #include "dalle/data/shapes.h"
 #include "parse.h"
 
@@ -8,6 +9,7 @@ struct DrawShapesOptions {
   std::filesystem::path output_dir = "shapes";
   int64_t count = 3000;
   int64_t seed = 42;
+  std::filesystem::path hold_out;
 
   void declare(OptionSet& options) {
     options.begin_group("Shapes", Lifetime::kInvocation);
@@ -15,6 +17,8 @@ struct DrawShapesOptions {
     options.add("count", count, {1, 10'000'000}, "Number of pictures");
     options.add("seed", seed, {0, std::numeric_limits<int64_t>::max()},
                 "Decides their sizes and offsets");
+    options.add("hold_out", hold_out,
+                "Never draw a fifth of the combinations, and list their captions in this file");
   }
 };
 
@@ -33,7 +37,13 @@ int draw_shapes_command(const Arguments& arguments) {
           options->output_dir,
           " is not empty, and its files could be overwritten. Choose another --output_dir.");
     }
-    shapes::write_data_set(options->output_dir, options->count, options->seed);
+    std::set<std::string> left_out;
+    if (!options->hold_out.empty()) {
+      left_out = shapes::held_out_captions();
+      require_writable_folder(std::filesystem::absolute(options->hold_out).parent_path());
+      write_file(options->hold_out, join({left_out.begin(), left_out.end()}, "\n") + "\n");
+    }
+    shapes::write_data_set(options->output_dir, options->count, options->seed, left_out);
   }
   return 0;
 }

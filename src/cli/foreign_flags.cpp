@@ -40,6 +40,10 @@ constexpr std::array kAliases{
 constexpr std::array<std::pair<const char*, const char*>, 2> kPrecisionSpellings{
     {{"16", "fp16"}, {"32", "fp32"}}};
 
+// The trainers' names for the same things.
+constexpr std::array<std::pair<const char*, const char*>, 3> kEvaluateAliases{
+    {{"vae_path", "input"}, {"dalle_path", "input"}, {"image_folder", "image_text_folder"}}};
+
 enum class Reply : uint8_t { kNote, kRefusal };
 
 struct Answer {
@@ -104,6 +108,11 @@ void add_answer(const Answer& answer, OptionSet& options) {
 }  // namespace
 
 void add_foreign_flags(const Command& command, OptionSet& options) {
+  if (command.name == "dalle evaluate") {
+    for (const auto& [name, target] : kEvaluateAliases) {
+      options.add_alias(name, target);
+    }
+  }
   if (command.name.starts_with("dalle ")) {
     return;  // no other project has our subcommands
   }

@@ -67,12 +67,18 @@ int inspect_command(const Arguments& arguments) {
     return 0;
   }
   const Checkpoint checkpoint = flags->open();
-  const auto tokenizer = load_image_tokenizer(checkpoint);
-  const ImageGeometry geometry = tokenizer->geometry();
   print("File:", checkpoint.path());
   print("Made by:", checkpoint.has_text("imported_from")
                         ? checkpoint.text("imported_from")
                         : "dalle-cpp, in format " + checkpoint.text("format_version"));
+  if (checkpoint.kind() == CheckpointKind::kClip) {
+    print("CLIP:", describe_weights(checkpoint, "clip."));
+    print_settings(checkpoint.values("clip"));
+    print_training(checkpoint, checkpoint.values("clip"));
+    return 0;
+  }
+  const auto tokenizer = load_image_tokenizer(checkpoint);
+  const ImageGeometry geometry = tokenizer->geometry();
   print("Image tokenizer:",
         concat(tokenizer->type(), "; ", geometry.image_size, " pixels to ", geometry.grid.height,
                " x ", geometry.grid.width, " tokens of ", geometry.codebook_size, "; ",

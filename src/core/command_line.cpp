@@ -69,12 +69,33 @@ std::string help_text(const cxxopts::Options& parser, const Command& command,
                    command.name, " --help.");
 }
 
+// Python's argparse takes a list as several words, as in --ch_mult 1 1 2.
+std::vector<std::string> with_lists_joined(const std::vector<std::string>& arguments,
+                                           const OptionSet& options) {
+  const auto is_list = [&](const std::string& word) {
+    return std::ranges::any_of(options.options(), [&](const Option& option) {
+      return option.placeholder == "LIST" && word == "--" + option.name;
+    });
+  };
+  std::vector<std::string> words;
+  for (const std::string& word : arguments) {
+    if (words.size() > 1 && !word.starts_with('-') && is_list(words[words.size() - 2])) {
+      words.back() += "," + word;
+    } else {
+      words.push_back(word);
+    }
+  }
+  return words;
+}
+
 }  // namespace
 
 ParsedCommandLine parse_command_line(const Command& command, const OptionSet& options,
                                      const std::vector<std::string>& arguments) {
+  const std::vector<std::string> joined =
+      command.positional.empty() ? with_lists_joined(arguments, options) : arguments;
   std::vector<const char*> words{command.name.c_str()};
-  for (const std::string& argument : arguments) {
+  for (const std::string& argument : joined) {
     words.push_back(argument.c_str());
   }
   cxxopts::Options parser = make_parser(command, options);

@@ -75,7 +75,7 @@ std::set<std::string> apply_section(const YAML::Node& section, const OptionSet& 
 std::set<std::string> apply_config_file(const std::filesystem::path& path,
                                         const std::string& section, const OptionSet& options,
                                         const std::vector<std::string>& unused_keys) {
-  const std::vector<std::string> sections{"vae", "dalle", "generate"};
+  const std::vector<std::string> sections{"vae", "dalle", "clip", "generate"};
   std::set<std::string> given;
   try {
     std::vector<YAML::Node> documents = YAML::LoadAll(read_file(path, kMaxConfigBytes));

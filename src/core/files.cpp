@@ -153,6 +153,10 @@ void GrowingFile::sync() {
   require_written(fsync(file_.get()) == 0, path_);
 }
 
+fs::path installed_file(const std::string& name) {
+  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "share/dalle" / name;
+}
+
 void write_file(const fs::path& path, std::string_view bytes) {
   AtomicFile file(path, Durability::kBuffered);
   file.write(bytes);

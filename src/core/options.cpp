@@ -228,12 +228,14 @@ void OptionSet::inherit(const OptionValues& stored, const std::set<std::string>&
     if ((entry == stored.end() && !was_empty_list) || before == option.text()) {
       continue;
     }
-    if (!given.contains(option.name)) {
+    // What is not stored as a rule has no default to tell a choice from.
+    const bool was_set = option.lifetime == Lifetime::kInvocation && !option.text().empty();
+    if (!given.contains(option.name) && !was_set) {
       assign(option.name, before);
     } else if (option.lifetime == Lifetime::kFixed) {
       throw InputError("--", option.name, " is ", before.empty() ? "unset" : before,
-                       " in the run being resumed and cannot become ", option.text(),
-                       ". Leave it out, or start a new run.");
+                       " in the checkpoint and cannot become ", option.text(),
+                       ". Leave it out, or train a new model.");
     } else {
       log::info(concat("--", option.name, " changes from ", before, " to ", option.text()));
     }

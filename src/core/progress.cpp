@@ -56,8 +56,9 @@ std::string Progress::describe(int64_t position) const {
     const int filled = std::clamp(static_cast<int>(fraction * kWidth), 0, kWidth);
     bar = fmt::format("[{:<{}}] ", std::string(filled, '#'), kWidth);
   }
-  return fmt::format("{}{} {}/{}  {:.2f}/s  {} left  {}", bar, work_.unit, position, work_.last,
-                     speed, format_duration(seconds_left), details_);
+  const std::string of_last = work_.last == kEndless ? "" : fmt::format("/{}", work_.last);
+  return fmt::format("{}{} {}{}  {:.2f}/s  {} left  {}", bar, work_.unit, position, of_last, speed,
+                     format_duration(seconds_left), details_);
 }
 
 }  // namespace dalle

@@ -47,6 +47,21 @@ std::vector<Image> decode_crops(const std::string& bytes, const LoaderSettings& 
   return images;
 }
 
+std::vector<int64_t> encode_caption(const std::string& caption, const LoaderSettings& settings,
+                                    int64_t item) {
+  if (settings.bpe_dropout > 0) {
+    RandomStream random(settings.seed, "bpe dropout", item);
+    std::vector<int64_t> ids =
+        dynamic_cast<const DropoutTokenizer&>(*settings.tokenizer)
+            .encode_with_dropout(caption, {.rate = settings.bpe_dropout, .random = &random});
+    // Smaller pieces must not push the caption's end out.
+    if (std::ssize(ids) <= settings.text_length) {
+      return ids;
+    }
+  }
+  return settings.tokenizer->encode(caption);
+}
+
 void prepare(Example& example, const LoaderSettings& settings) {
   const int64_t item = example.next.item - 1;
   Sample& sample = example.sample;
@@ -64,7 +79,7 @@ void prepare(Example& example, const LoaderSettings& settings) {
     example.caption = random.uniform() < settings.null_caption_probability ? "" : caption;
   }
   if (settings.tokenizer) {
-    example.text = settings.tokenizer->encode(example.caption);
+    example.text = encode_caption(example.caption, settings, item);
     example.text.resize(settings.text_length);
   }
 }

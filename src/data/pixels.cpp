@@ -2,10 +2,6 @@
 
 namespace dalle {
 
-torch::Tensor to_device(const torch::Tensor& tensor, torch::Device device) {
-  return device.is_cuda() ? tensor.pin_memory().to(device, /*non_blocking=*/true) : tensor;
-}
-
 torch::Tensor to_pixels(const torch::Tensor& bytes, torch::Device device) {
   return to_device(bytes, device).permute({0, 3, 1, 2}).to(torch::kFloat).div_(255);
 }

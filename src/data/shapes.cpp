@@ -52,12 +52,32 @@ std::string caption(const NamedOutline& outline, const Colour& colour, const Pla
   return concat("a ", colour.name, " ", outline.name, " at the ", place.name);
 }
 
-void write_data_set(const std::filesystem::path& folder, int64_t count, uint64_t seed) {
+std::set<std::string> held_out_captions() {
+  std::set<std::string> captions;
+  for (size_t outline = 0; outline < kOutlines.size(); ++outline) {
+    for (size_t colour = 0; colour < kColours.size(); ++colour) {
+      captions.insert(caption(kOutlines[outline], kColours[colour],
+                              kPlaces[(2 * outline + colour) % kPlaces.size()]));
+    }
+  }
+  return captions;
+}
+
+void write_data_set(const std::filesystem::path& folder, int64_t count, uint64_t seed,
+                    const std::set<std::string>& left_out) {
   require_writable_folder(folder);
-  for (int64_t index = 0; index < count; ++index) {
-    const NamedOutline& outline = kOutlines[index % kOutlines.size()];
-    const Colour& colour = kColours[index / kOutlines.size() % kColours.size()];
-    const Place& place = kPlaces[index / kOutlines.size() / kColours.size() % kPlaces.size()];
+  std::vector<std::tuple<NamedOutline, Colour, Place>> combinations;
+  for (const Place& place : kPlaces) {
+    for (const Colour& colour : kColours) {
+      for (const NamedOutline& outline : kOutlines) {
+        if (!left_out.contains(caption(outline, colour, place))) {
+          combinations.emplace_back(outline, colour, place);
+        }
+      }
+    }
+  }
+  for (int64_t index = 0; index < count && !combinations.empty(); ++index) {
+    const auto& [outline, colour, place] = combinations[index % combinations.size()];
     RandomStream random(seed, "shape", index);
     const Figure figure{.outline = outline.outline,
                         .x = place.x + static_cast<double>(random.below(3) - 1),

@@ -117,10 +117,11 @@ struct TiledAttention : torch::autograd::Function<TiledAttention> {
 
 // Keeps LibTorch's own graph, and runs it in a scope of ours.
 struct RepeatableAttention : torch::autograd::Function<RepeatableAttention> {
-  static Tensor forward(AutogradContext* context, const Tensor& qkv, AttentionMask* mask) {
+  static Tensor forward(AutogradContext* context, const Tensor& qkv,
+                        const std::function<Tensor(const Tensor&)>* attend) {
     const torch::AutoGradMode with_gradients(true);
     const Tensor input = qkv.detach().requires_grad_();
-    const Tensor output = libtorch_attention(input, *mask);
+    const Tensor output = (*attend)(input);
     context->save_for_backward({input, output});
     return output.detach();
   }
@@ -132,11 +133,24 @@ struct RepeatableAttention : torch::autograd::Function<RepeatableAttention> {
   }
 };
 
+Tensor repeatably(const std::function<Tensor(const Tensor&)>& attend, const Tensor& qkv) {
+  return qkv.requires_grad() ? RepeatableAttention::apply(qkv, &attend) : attend(qkv);
+}
+
 }  // namespace
 
 Tensor repeatable_libtorch_attention(const Tensor& qkv, AttentionMask& mask) {
-  return qkv.requires_grad() ? RepeatableAttention::apply(qkv, &mask)
-                             : libtorch_attention(qkv, mask);
+  return repeatably([&](const Tensor& input) { return libtorch_attention(input, mask); }, qkv);
+}
+
+Tensor dense_attention(const Tensor& qkv, bool causal) {
+  return repeatably(
+      [causal](const Tensor& input) {
+        const std::vector<Tensor> parts = split_heads(input);
+        return torch::scaled_dot_product_attention(parts[0], parts[1], parts[2], {}, 0, causal)
+            .transpose(1, 2);
+      },
+      qkv);
 }
 
 Tensor plain_attention(const Tensor& qkv, AttentionMask& mask) {

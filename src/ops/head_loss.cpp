@@ -2,6 +2,7 @@
 
 #include "autograd.h"
 #include "dalle/kernels/cpu/cross_entropy.h"
+#include "dalle/ops/linear.h"
 
 namespace dalle {
 namespace {
@@ -21,7 +22,7 @@ int64_t default_chunk_rows(const Tensor& weight) {
 // sum = keep * sum + left * right
 void add_product(const Tensor& sum, bool keep, const Tensor& left, const Tensor& right) {
   if (sum.scalar_type() == left.scalar_type()) {
-    sum.addmm_(left, right, keep ? 1 : 0);
+    multiply_into(sum, left, right, keep);
     return;
   }
   // The sum over a chunk could pass fp16's range, and loss scaling comes too late to help. The
@@ -43,7 +44,8 @@ ChunkResult score_with_kernel(const HeadLossInput& chunk, bool wants_gradients) 
   const auto [least, most] = chunk.targets.aminmax();
   TORCH_CHECK(least.item<int64_t>() >= 0 && most.item<int64_t>() < chunk.bias.numel(),
               "head_loss: expected targets below ", chunk.bias.numel());
-  const Tensor logits = chunk.hidden.mm(chunk.weight.t());
+  const Tensor logits = torch::empty({chunk.hidden.size(0), chunk.weight.size(0)});
+  multiply_into(logits, chunk.hidden, chunk.weight.t());
   const Tensor losses = torch::empty({logits.size(0)});
   const Tensor bias_grad = torch::empty_like(chunk.bias);
   cross_entropy({.rows = rows_of(logits),
@@ -95,7 +97,9 @@ struct HeadLoss : torch::autograd::Function<HeadLoss> {
               : score_with_libtorch(chunk, settings.wants_gradients, weight.scalar_type());
       total.add_(result.loss);
       if (settings.wants_gradients) {
-        grads[0].slice(0, first, last).copy_(result.logit_grad.mm(narrow_weight));
+        const Tensor hidden_grad = torch::empty(chunk.hidden.sizes(), chunk.hidden.options());
+        multiply_into(hidden_grad, result.logit_grad, narrow_weight);
+        grads[0].slice(0, first, last).copy_(hidden_grad);
         add_product(grads[1], /*keep=*/first > 0, result.logit_grad.t(), chunk.hidden);
         grads[2].add_(result.bias_grad);
       }

@@ -64,9 +64,31 @@ struct KernelLinear : torch::autograd::Function<KernelLinear> {
 }  // namespace
 
 Tensor fast_linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  constexpr int64_t kMostWeights = 1 << 17;
-  return weight.numel() <= kMostWeights && suits_cpu_kernels(x) ? kernel_linear(x, weight, bias)
-                                                                : torch::linear(x, weight, bias);
+  return outruns_libtorch(weight.numel()) && suits_cpu_kernels(x) ? kernel_linear(x, weight, bias)
+                                                                  : torch::linear(x, weight, bias);
+}
+
+void multiply_into(const Tensor& result, const Tensor& left, const Tensor& right, bool adds) {
+  const auto is_dense = [](const Tensor& matrix) {
+    return matrix.is_contiguous() || matrix.t().is_contiguous();
+  };
+  if (!suits_cpu_kernels(result) || !result.is_contiguous() || !is_dense(left) ||
+      !is_dense(right) || !outruns_libtorch(std::max(result.numel(), right.numel()))) {
+    result.addmm_(left, right, adds ? 1 : 0);
+    return;
+  }
+  TORCH_CHECK(left.size(1) == right.size(0) && result.sizes().equals({left.size(0), right.size(1)}),
+              "multiply_into: ", left.sizes(), " x ", right.sizes(), " is not ", result.sizes());
+  const auto view = [](const Tensor& matrix) {
+    return matrix.is_contiguous() ? view_of(matrix) : view_of(matrix.t()).transposed();
+  };
+  multiply_matrices({.rows = left.size(0),
+                     .columns = right.size(1),
+                     .depth = left.size(1),
+                     .left = view(left),
+                     .right = view(right),
+                     .start = adds ? view(result) : MatrixView{},
+                     .result = floats_of(result)});
 }
 
 Tensor kernel_linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {

@@ -8,11 +8,26 @@
 
 #ifdef DALLE_HAS_CUDA_HEADERS
 #include <ATen/cuda/CUDAGraph.h>
+#include <c10/cuda/CUDACachingAllocator.h>
 #endif
 
 namespace dalle {
 
 #ifdef DALLE_HAS_CUDA_HEADERS
+
+namespace {
+
+// When a call has spoilt the recording, capture_end throws before it tells the allocator, which
+// would then never free its cache again.
+void abandon(at::cuda::CUDAGraph& graph, c10::Device device, at::cuda::MempoolId_t pool) {
+  try {
+    graph.capture_end();
+  } catch (const c10::Error&) {
+    c10::cuda::CUDACachingAllocator::endAllocateToPool(device.index(), pool);
+  }
+}
+
+}  // namespace
 
 Work record_cuda_graph(c10::Device device, const Work& work) {
   // The default stream cannot be recorded.
@@ -22,13 +37,16 @@ Work record_cuda_graph(c10::Device device, const Work& work) {
   const c10::StreamGuard on_side(side);
   work();  // cuBLAS allocates at its first call on a stream, which a recording forbids
   side.synchronize();
+  // A recording cannot reclaim cached memory, such as that of earlier recordings.
+  c10::cuda::CUDACachingAllocator::emptyCache();
 
   const auto graph = std::make_shared<at::cuda::CUDAGraph>();
-  graph->capture_begin({0, 0}, cudaStreamCaptureModeThreadLocal);  // the loader's threads go on
+  const at::cuda::MempoolId_t pool = at::cuda::graph_pool_handle();
+  graph->capture_begin(pool, cudaStreamCaptureModeThreadLocal);  // the loader's threads go on
   try {
     work();
   } catch (...) {
-    graph->capture_end();
+    abandon(*graph, side.device(), pool);
     throw;
   }
   graph->capture_end();

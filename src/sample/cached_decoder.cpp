@@ -33,8 +33,9 @@ CachedDecoder::CachedDecoder(std::shared_ptr<const DecodingWeights> weights, con
       shifter_(model_.tokens().grid, model_.device()),
       device_cell_(torch::zeros({1}, text.options())) {
   PromptReader reader(model_);
-  first_logits_ =
-      model_.image_logits(model_.run_layers(model_.embed_text(text), reader).slice(1, -1));
+  first_logits_ = model_.image_logits(
+      model_.run_layers(model_.embed_text(text), reader, std::nullopt, hidden_text_positions(text))
+          .slice(1, -1));
   caches_ = std::move(reader.caches);
   for (int layer = 0; layer < model_.options().depth; ++layer) {
     const AttentionPattern& pattern = model_.mask(layer).pattern();

@@ -6,12 +6,16 @@ namespace dalle {
 
 using torch::Tensor;
 
+const Choices<WeightFormat>& weight_format_names() {
+  static const Choices<WeightFormat> names{{"fp32", WeightFormat::kFloat32},
+                                           {"bf16", WeightFormat::kBFloat16},
+                                           {"int8", WeightFormat::kInt8}};
+  return names;
+}
+
 void declare_weights_option(OptionSet& options, WeightFormat& format) {
   options.begin_group("Runtime", Lifetime::kInvocation);
-  options.add_choice("weights", format,
-                     {{"fp32", WeightFormat::kFloat32},
-                      {"bf16", WeightFormat::kBFloat16},
-                      {"int8", WeightFormat::kInt8}},
+  options.add_choice("weights", format, weight_format_names(),
                      "How a CPU stores the weights while it samples; smaller is faster");
 }
 

@@ -13,6 +13,7 @@
 #include "dalle/sample/caption_completion.h"
 #include "dalle/sample/logit_filters.h"
 #include "dalle/sample/output_folder.h"
+#include "dalle/sample/reranker.h"
 #include "dalle/text/unicode.h"
 
 namespace dalle {
@@ -76,6 +77,17 @@ torch::Tensor encode_prompt(const Dalle& model, const std::string& prompt) {
   return encode_captions(*model.text_tokenizer, {prompt}, limit);
 }
 
+// Null without --clip.
+std::shared_ptr<Clip> load_judge(const GenerateOptions& options) {
+  if (options.keep && options.clip.empty()) {
+    throw InputError("--keep needs --clip, which decides what to keep");
+  }
+  if (options.keep > options.num_images) {
+    throw InputError("--keep ", *options.keep, " is more than --num_images ", options.num_images);
+  }
+  return options.clip.empty() ? nullptr : load_clip(open_checkpoint(options.clip));
+}
+
 }  // namespace
 
 void GenerateOptions::declare(OptionSet& options) {
@@ -91,6 +103,10 @@ void GenerateOptions::declare(OptionSet& options) {
   options.add("prime_image", prime_image, "A picture whose top each result begins with");
   options.add("num_init_img_tokens", num_init_img_tokens, {1, Transformer::kMaxPositions},
               "How many of its tokens to keep (default: 14 in 32)");
+  options.begin_group("Reranking", Lifetime::kInvocation);
+  options.add("clip", clip,
+              "Sort the pictures by this CLIP, ours or a folder in Hugging Face's layout");
+  options.add("keep", keep, {1, 10'000'000}, "Write only this many of the best");
   text_tokenizer.declare(options);
   sampling.declare(options);
   runtime.declare(options);
@@ -109,11 +125,15 @@ std::vector<std::filesystem::path> generate(GenerateOptions options) {
     throw InputError("--text is required: one prompt, or several separated by |");
   }
   prompts.resize(std::max<size_t>(prompts.size(), 1));
+  const std::shared_ptr<Clip> clip = load_judge(options);
   const Dalle model = load_model(options);
   require_writable_folder(options.outputs_dir);
 
   const Runtime runtime = start_runtime(options.runtime);
   model.to(runtime.device);
+  if (clip) {
+    clip->to(runtime.device);
+  }
   model.transformer->set_attention(choose_attention(
       options.attention, runtime, static_cast<int>(model.transformer->options().dim_head)));
   const AutocastScope precision(runtime.device, runtime.compute_type);
@@ -132,6 +152,10 @@ std::vector<std::filesystem::path> generate(GenerateOptions options) {
     log::warn("--weights is for the CPU. On a GPU, --precision decides how weights are stored.");
   }
   const auto weights = std::make_shared<DecodingWeights>(*model.transformer, options.weights);
+  if (weights->packed()) {
+    log::info(concat("A decoding step reads ", weights->bytes(), " bytes of weights in ",
+                     choice_name(weight_format_names(), options.weights)));
+  }
   std::vector<std::filesystem::path> folders;
   Progress progress({.unit = "image", .last = options.num_images * std::ssize(prompts)});
   int64_t done = 0;
@@ -139,19 +163,27 @@ std::vector<std::filesystem::path> generate(GenerateOptions options) {
     Sampler sampler(weights, encode_prompt(model, prompt), options.sampling);
     sampler.prime(primer);
     PromptFolder folder(options.outputs_dir, prompt);
+    const auto reranker =
+        clip ? std::make_unique<Reranker>(*clip, prompt, options.keep.value_or(options.num_images))
+             : nullptr;
     for (int64_t first = 0; first < options.num_images; first += options.batch_size) {
       const int64_t count = std::min(options.batch_size, options.num_images - first);
       const NoiseKey noise{.seed = derive_seed(options.runtime.seed, "sampling"),
                            .first_sample = first};
-      folder.add(to_images(model.image_tokenizer->decode(sampler.sample(count, noise)[0])));
+      const torch::Tensor pixels = model.image_tokenizer->decode(sampler.sample(count, noise)[0]);
+      reranker ? reranker->add(pixels) : folder.add(to_images(pixels));
       done += count;
       progress.report(done, folder.path().filename().string());
+    }
+    if (reranker) {
+      folder.add_ranked(reranker->best());
     }
     folder.write_grid();
     folders.push_back(folder.path());
   }
   progress.finish(done);
-  log::info(concat("Wrote ", done, " pictures under ", options.outputs_dir));
+  log::info(concat("Wrote ", options.keep.value_or(options.num_images) * std::ssize(prompts),
+                   " pictures under ", options.outputs_dir));
   return folders;
 }
 

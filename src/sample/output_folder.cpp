@@ -14,6 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kScoresName = "scores.txt";
 constexpr size_t kMaxSlugBytes = 100;
 constexpr uint64_t kMaxCaptionBytes = 1 << 20;
 
@@ -51,7 +52,8 @@ PromptFolder::PromptFolder(const fs::path& outputs, const std::string& prompt)
     : path_(outputs / prompt_slug(prompt)) {
   require_writable_folder(path_);
   if (fs::exists(numbered_image(path_, 0))) {
-    log::warn(concat("replacing earlier pictures in ", path_));
+    log::warn(concat("replacing earlier pictures in ", path_, "; any beyond the new ones stay"));
+    fs::remove(path_ / kScoresName);
   }
   write_file(path_ / "caption.txt", prompt);
 }
@@ -63,6 +65,15 @@ void PromptFolder::add(const std::vector<Image>& images) {
       grid_images_.push_back(image);
     }
   }
+}
+
+void PromptFolder::add_ranked(const RankedImages& images) {
+  std::string scores;
+  for (const auto& [score, image] : images) {
+    add({image});
+    scores += concat(score, "\n");
+  }
+  write_file(path_ / kScoresName, scores);
 }
 
 void PromptFolder::write_grid() const {

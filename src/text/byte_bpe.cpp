@@ -34,10 +34,11 @@ int64_t ByteBpe::vocabulary_size() const {
   return std::ssize(spellings_);
 }
 
-std::vector<int64_t> ByteBpe::encode(std::string_view text) const {
+std::vector<int64_t> ByteBpe::encode_with_dropout(std::string_view text,
+                                                  const MergeDropout& dropout) const {
   std::vector<int64_t> encoded;
   for (const std::string& word : split_words(text)) {
-    std::ranges::copy(table_.apply(byte_ids(word)), std::back_inserter(encoded));
+    std::ranges::copy(table_.apply(byte_ids(word), dropout), std::back_inserter(encoded));
   }
   return encoded;
 }

@@ -50,7 +50,8 @@ ClipBpe::ClipBpe(std::string_view file) {
   file_ = join(lines, "\n");
 }
 
-std::vector<int64_t> ClipBpe::encode(std::string_view text) const {
+std::vector<int64_t> ClipBpe::encode_with_dropout(std::string_view text,
+                                                  const MergeDropout& dropout) const {
   static const Regex word_pattern(
       R"((?i)<\|(?:start|end)oftext\|>|'(?:s|t|re|ve|m|ll|d)|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+)");
   const std::string cleaned = clean_for_clip(text);
@@ -66,7 +67,7 @@ std::vector<int64_t> ClipBpe::encode(std::string_view text) const {
       ids.push_back(byte_ids_[static_cast<uint8_t>(byte)]);
     }
     ids.back() += kBytes;
-    std::ranges::copy(merges_.apply(std::move(ids)), std::back_inserter(encoded));
+    std::ranges::copy(merges_.apply(std::move(ids), dropout), std::back_inserter(encoded));
   }
   return encoded;
 }

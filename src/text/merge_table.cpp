@@ -9,7 +9,8 @@ void MergeTable::add(Pair pair, int64_t merged_id) {
   rules_[pair] = {.rank = added_++, .merged_id = merged_id};
 }
 
-std::vector<int64_t> MergeTable::apply(std::vector<int64_t> ids) const {
+std::vector<int64_t> MergeTable::apply(std::vector<int64_t> ids,
+                                       const MergeDropout& dropout) const {
   // The ids form a linked list, from which each merge unlinks its right half.
   constexpr int64_t kGone = -1;
   const int64_t count = std::ssize(ids);
@@ -40,6 +41,9 @@ std::vector<int64_t> MergeTable::apply(std::vector<int64_t> ids) const {
     const Rule* rule = rule_at(left);
     if (rule == nullptr || rule->rank != rank) {
       continue;  // an earlier merge took one of the two
+    }
+    if (dropout.drops()) {
+      continue;
     }
     ids[left] = rule->merged_id;
     ids[next[left]] = kGone;

@@ -39,8 +39,7 @@ fs::path default_file(TokenizerKind kind) {
   if (kind != TokenizerKind::kClip) {
     throw InputError("this tokenizer needs --bpe_path, the file that describes it");
   }
-  const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
-  fs::path installed = prefix / "share/dalle/bpe_simple_vocab_16e6.txt";
+  fs::path installed = installed_file("bpe_simple_vocab_16e6.txt");
   if (!fs::exists(installed)) {
     throw InputError("CLIP's vocabulary is not at ", installed,
                      ". Run scripts/build.sh, or pass --tokenizer clip --bpe_path with that file.");

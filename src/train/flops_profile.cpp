@@ -26,7 +26,8 @@ TrainingFlops count_training_flops(Transformer& model) {
                            .dense(static_cast<int>(text + cells), torch::kCPU)
                            .count_nonzero()
                            .item<double>();
-    flops.projections += layer_passes * 2 * (text + cells) * dim * (4 * width + 12 * dim);
+    flops.projections += layer_passes * 2 * (text + cells) * dim *
+                         (4 * width + 3 * static_cast<double>(options.feed_forward_width()));
     flops.attention += layer_passes * 2 * 2 * pairs * width;
   }
   return flops;

@@ -26,7 +26,12 @@ std::vector<Tensor> take_gradients(const std::vector<Tensor>& weights) {
 }  // namespace
 
 void OptimizerOptions::declare(OptionSet& options) {
+  options.begin_group("Optimizer", Lifetime::kFixed);
+  options.add_choice("optimizer", optimizer,
+                     {{"adamw", OptimizerKind::kAdamW}, {"muon", OptimizerKind::kMuon}},
+                     "What trains the hidden layers' matrices; AdamW trains the rest");
   options.begin_group("Optimizer", Lifetime::kRun);
+  options.add("muon_rate_factor", muon_rate_factor, {0, 1e3}, "Multiplies the rate for Muon");
   options.add("clip_grad_norm", clip_grad_norm, {0, 1e9},
               "The largest norm of all gradients together; 0 is no limit");
   options.add("weight_decay", weight_decay, {0, 10},
@@ -36,15 +41,25 @@ void OptimizerOptions::declare(OptionSet& options) {
 }
 
 Optimizer::Optimizer(const torch::nn::Module& model, const OptimizerOptions& options,
-                     bool scales_loss)
+                     bool scales_loss, const std::string& prefix)
     : options_(options),
       scales_loss_(scales_loss),
       matrices_{.weight_decay = options.weight_decay} {
   const auto keep = [&](const std::string& name, const Tensor& tensor) {
-    return state_["optimizer." + name] = tensor;
+    return state_[prefix + name] = tensor;
   };
+  const std::set<std::string> for_muon = options.optimizer == OptimizerKind::kMuon
+                                             ? hidden_matrix_names(model)
+                                             : std::set<std::string>{};
   for (const auto& item : model.named_parameters()) {
     const Tensor& weight = item.value();
+    if (!weight.requires_grad()) {
+      continue;
+    }
+    if (for_muon.contains(item.key())) {
+      muon_.add(weight, keep("first_moment." + item.key(), torch::zeros_like(weight)));
+      continue;
+    }
     Group& group = weight.dim() > 1 ? matrices_ : vectors_;
     group.weights.push_back(weight);
     group.first_moments.push_back(keep("first_moment." + item.key(), torch::zeros_like(weight)));
@@ -63,10 +78,11 @@ void Optimizer::backward(const Tensor& loss) const {
   (scales_loss_ ? loss * loss_scale_ : loss).backward();
 }
 
-Tensor Optimizer::step(double learning_rate) {
+Tensor Optimizer::step(double learning_rate, torch::ScalarType compute_type) {
   const torch::NoGradGuard no_grad;
   std::vector<Tensor> gradients = take_gradients(matrices_.weights);
   std::ranges::move(take_gradients(vectors_.weights), std::back_inserter(gradients));
+  std::ranges::move(take_gradients(muon_.weights()), std::back_inserter(gradients));
 
   const Tensor scale = scales_loss_ ? loss_scale_ : torch::ones_like(loss_scale_);
   Tensor norm = torch::stack(torch::_foreach_norm(gradients)).norm() / scale;
@@ -92,6 +108,12 @@ Tensor Optimizer::step(double learning_rate) {
     }
     first += count;
   }
+  muon_.step(at::TensorList(gradients).slice(first),
+             {.learning_rate = learning_rate * options_.muon_rate_factor,
+              .weight_decay = options_.weight_decay,
+              .divisor = divisor,
+              .finite = finite,
+              .product_type = compute_type == torch::kBFloat16 ? compute_type : torch::kFloat});
   if (scales_loss_) {
     torch::_amp_update_scale_(loss_scale_, steps_since_overflow_, overflowed, 2, 0.5,
                               kLossScaleGrowthSteps);

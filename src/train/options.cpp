@@ -16,7 +16,7 @@ void TrainOptions::declare(OptionSet& options) {
               "Batches whose gradients are averaged for one step");
   options.add("epochs", epochs, {1, 100'000'000},
               concat("Stop after this many passes over the data (default: ", kDefaultEpochs,
-                     ", or no limit with --max_steps)"));
+                     ", or no limit with --max_steps or --schedule_by_time)"));
   options.begin_group("Training", Lifetime::kFixed);
   options.add("val_fraction", val_fraction, {0, 0.5},
               "Share of the samples held out for validation");
@@ -32,13 +32,20 @@ void TrainOptions::declare(OptionSet& options) {
 
   schedule.declare(options);
   optimizer.declare(options);
+  options.add("ema_decay", ema_decay, {0, 0.999999},
+              "Evaluate and save a moving average of the weights, with this decay; 0 is none");
+
+  options.begin_group("Fine-tuning", Lifetime::kInvocation);
+  options.add("init_from", init_from, "Start a new run from the weights of any checkpoint");
+  options.add("prior_folder", prior_folder,
+              "Other samples, of which each batch gets a second, so that they are not forgotten");
+  options.begin_group("Fine-tuning", Lifetime::kRun);
+  options.add("prior_weight", prior_weight, {0, 1e3}, "Weight of that second batch's loss");
 
   options.begin_group("Output", Lifetime::kInvocation);
   options.add("output_dir", output_dir, "Gets the checkpoint and logs/");
   options.add("resume", resume,
               "Continue the run in the output folder, or start it if there is none");
-  options.add("fine_tune", fine_tune,
-              "Start a new run from a checkpoint's weights, instead of continuing its run");
   options.begin_group("Output", Lifetime::kRun);
   options.add("save_every_n_steps", save_every_n_steps, {1, kMaxSteps},
               "Steps between checkpoints; the last step is saved too");
@@ -60,12 +67,18 @@ void TrainOptions::require_whole_batch(int64_t epoch_size) const {
 
 void TrainOptions::fit_to_data(int64_t epoch_size) {
   require_whole_batch(epoch_size);
-  if (schedule.lr_schedule == ScheduleShape::kConstant && schedule.schedule_steps) {
-    log::warn("--schedule_steps has no effect without --lr_schedule cosine");
+  const bool decays = schedule.lr_schedule != ScheduleShape::kConstant;
+  if (!decays && schedule.schedule_steps) {
+    log::warn("--schedule_steps has no effect without --lr_schedule cosine or linear");
   }
-  if (schedule.lr_schedule == ScheduleShape::kCosine && !schedule.schedule_steps) {
+  if (schedule.schedule_by_time && (!max_time || schedule.schedule_steps)) {
+    throw InputError(
+        "--schedule_by_time needs --max_time, and no --schedule_steps. To count steps "
+        "instead, give --schedule_by_time=false.");
+  }
+  if (decays && !schedule.schedule_steps && !schedule.schedule_by_time) {
     schedule.schedule_steps = epochs.value_or(kDefaultEpochs) * epoch_size / samples_per_step();
-    log::info(concat("The cosine schedule lasts ", *schedule.schedule_steps,
+    log::info(concat("The schedule lasts ", *schedule.schedule_steps,
                      " steps; --schedule_steps sets that"));
   }
 }

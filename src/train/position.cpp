@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "dalle/core/log.h"
+#include "dalle/core/progress.h"
 
 namespace dalle {
 
@@ -13,11 +14,15 @@ void Position::declare(OptionSet& options) {
   options.add("samples_seen", samples_seen, kAny, "");
   options.add("epoch_size", epoch_size, kAny, "");
   options.add("imported_steps", imported_steps, kAny, "");
+  options.add("seconds", seconds, {0, 1e18}, "");
 }
 
 void Position::save(Checkpoint& checkpoint) const {
   checkpoint.put_values("position", stored_values(*this));
   checkpoint.put_values("cursor", stored_values(cursor));
+  if (prior_cursor.item > 0) {
+    checkpoint.put_values("prior_cursor", stored_values(prior_cursor));
+  }
 }
 
 Position Position::at_start(const std::optional<Checkpoint>& resumed, int64_t epoch_size) {
@@ -35,6 +40,9 @@ Position Position::at_start(const std::optional<Checkpoint>& resumed, int64_t ep
   auto position = options_from<Position>(resumed->values("position"));
   position.cursor = resumed->has_text("cursor") ? options_from<Cursor>(resumed->values("cursor"))
                                                 : Cursor{.item = position.samples_seen};
+  if (resumed->has_text("prior_cursor")) {
+    position.prior_cursor = options_from<Cursor>(resumed->values("prior_cursor"));
+  }
   log::info(concat("Resuming ", resumed->path(), " from step ", position.step));
   if (position.epoch_size != epoch_size) {
     log::warn(concat("the run had ", position.epoch_size, " training samples and now has ",
@@ -49,8 +57,8 @@ Position Position::at_start(const std::optional<Checkpoint>& resumed, int64_t ep
 }
 
 int64_t Position::last_step(const TrainOptions& options) const {
-  if (options.max_steps && !options.epochs) {
-    return *options.max_steps;
+  if (!options.epochs && (options.max_steps || options.schedule.schedule_by_time)) {
+    return options.max_steps.value_or(Progress::kEndless);
   }
   const int64_t samples_left =
       options.epochs.value_or(TrainOptions::kDefaultEpochs) * epoch_size - samples_seen;

@@ -35,21 +35,20 @@ RunFolder::RunFolder(const fs::path& output_dir, CheckpointKind kind, const std:
 
 std::optional<Checkpoint> RunFolder::starting_point(const TrainOptions& options,
                                                     const fs::path& source) const {
-  if (options.fine_tune && source.empty()) {
-    throw InputError("--fine_tune needs the checkpoint to start from, in --",
-                     checkpoint_kind_name(kind_), "_path");
+  if (!options.init_from.empty() && !source.empty()) {
+    throw InputError("--init_from starts a new run, and --", checkpoint_kind_name(kind_),
+                     "_path continues one. Keep one of them.");
   }
-  const bool goes_on = !source.empty() && !options.fine_tune;
+  const bool goes_on = !source.empty();
   if (!fs::exists(checkpoint_path_)) {
     if (const std::set<int64_t> steps = copied_steps(); !steps.empty() && !goes_on) {
       throw InputError(copy_path(*steps.rbegin()), " is another run's. Continue it with --",
                        checkpoint_kind_name(kind_), "_path, or choose another --output_dir.");
     }
-    if (source.empty()) {
-      return std::nullopt;
+    if (!options.init_from.empty()) {
+      return without_training_state(open_checkpoint(options.init_from), kind_);
     }
-    const Checkpoint checkpoint = open_checkpoint(source, kind_);
-    return options.fine_tune ? without_training_state(checkpoint) : checkpoint;
+    return goes_on ? std::optional(open_checkpoint(source, kind_)) : std::nullopt;
   }
   std::error_code no_such_source;
   const bool is_source =

@@ -13,38 +13,51 @@ double annealings_before(int64_t step) {
   return std::ceil(static_cast<double>(step) / kAnnealingInterval);
 }
 
+// From 1 down to 0 as `done` goes from 0 to 1.
+double cosine_fall(double done) {
+  return (1 + std::cos(std::numbers::pi * std::min(done, 1.0))) / 2;
+}
+
+double share(int64_t part, int64_t whole) {
+  return static_cast<double>(part) / static_cast<double>(std::max<int64_t>(whole, 1));
+}
+
 }  // namespace
 
 void ScheduleOptions::declare(OptionSet& options) {
   options.begin_group("Optimizer", Lifetime::kRun);
-  options.add("learning_rate", learning_rate, {0, 1e3}, "AdamW's learning rate, at its highest");
+  options.add("learning_rate", learning_rate, {0, 1e3}, "The learning rate, at its highest");
   options.add_choice("lr_schedule", lr_schedule,
-                     {{"constant", ScheduleShape::kConstant}, {"cosine", ScheduleShape::kCosine}},
+                     {{"constant", ScheduleShape::kConstant},
+                      {"cosine", ScheduleShape::kCosine},
+                      {"linear", ScheduleShape::kLinear}},
                      "The rate's course after the warm-up");
   options.add("warmup_steps", warmup_steps, {0, 1'000'000'000},
               "Steps over which the rate rises linearly");
   options.add("final_lr_ratio", final_lr_ratio, {0, 1},
-              "Where a cosine schedule ends, as a share of the highest rate");
+              "Where a decaying schedule ends, as a share of the highest rate");
   options.add("lr_decay", lr_decay, "Halve the rate when the loss has not improved for ten epochs");
   options.begin_group("Optimizer", Lifetime::kFixed);
   options.add("schedule_steps", schedule_steps, {1, 1'000'000'000'000},
-              "Length of a cosine schedule, warm-up included (default: the steps in --epochs)");
+              "Length of a decaying schedule, warm-up included (default: the steps in --epochs)");
+  options.add("schedule_by_time", schedule_by_time,
+              "Let it end with --max_time instead, which then counts from the run's start");
 }
 
-double ScheduleOptions::learning_rate_at(int64_t step) const {
+double ScheduleOptions::learning_rate_at(int64_t step, double time_share) const {
   if (step < warmup_steps) {
     return learning_rate * static_cast<double>(step + 1) / static_cast<double>(warmup_steps);
   }
   if (lr_schedule == ScheduleShape::kConstant) {
     return learning_rate;
   }
-  if (!schedule_steps) {
-    throw std::logic_error("a cosine schedule needs schedule_steps");
-  }
-  const auto length = static_cast<double>(std::max<int64_t>(*schedule_steps - warmup_steps, 1));
-  const double done = std::min(static_cast<double>(step - warmup_steps) / length, 1.0);
+  const double done =
+      std::min(schedule_by_time ? time_share
+                                : share(step - warmup_steps, schedule_steps.value() - warmup_steps),
+               1.0);
   return learning_rate *
-         std::lerp(final_lr_ratio, 1.0, (1 + std::cos(std::numbers::pi * done)) / 2);
+         std::lerp(final_lr_ratio, 1.0,
+                   lr_schedule == ScheduleShape::kCosine ? cosine_fall(done) : 1 - done);
 }
 
 void AnnealingOptions::declare(OptionSet& options) {
@@ -56,13 +69,24 @@ void AnnealingOptions::declare(OptionSet& options) {
   options.add("temp_min", temp_min, {1e-6, 1e3}, "Its lowest temperature");
   options.add("anneal_rate", anneal_rate, {0, 1},
               "Every 100 steps the temperature is multiplied by exp(-anneal_rate x step)");
+  options.add("temp_anneal_steps", temp_anneal_steps, {0, 1'000'000'000},
+              "Or else it falls along a cosine over this many steps, as in the DALL-E paper");
+  options.add("kl_warmup_steps", kl_warmup_steps, {0, 1'000'000'000},
+              "Steps over which the KL weight rises along a cosine from 0");
 }
 
 double AnnealingOptions::rate_factor_at(int64_t step) const {
   return std::pow(lr_decay_rate, annealings_before(step));
 }
 
+double AnnealingOptions::kl_factor_at(int64_t step) const {
+  return step < kl_warmup_steps ? 1 - cosine_fall(share(step, kl_warmup_steps)) : 1;
+}
+
 double AnnealingOptions::temperature_at(int64_t step) const {
+  if (temp_anneal_steps > 0) {
+    return std::lerp(temp_min, starting_temp, cosine_fall(share(step, temp_anneal_steps)));
+  }
   if (step == 0) {
     return starting_temp;
   }

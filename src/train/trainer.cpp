@@ -9,43 +9,16 @@
 #include "dalle/core/stop_signal.h"
 #include "dalle/runtime/autocast.h"
 #include "dalle/train/plateau.h"
+#include "dalle/train/weight_average.h"
 #include "position.h"
+#include "running_means.h"
 
 namespace dalle {
 namespace {
 
 // Finding the loss scale skips fewer than this, so more in a row mean that the run has diverged.
 constexpr int64_t kMaxSkippedInARow = 50;
-
-// Means since the last log line, summed on the device so that only `take` waits for it.
-class RunningMeans {
- public:
-  void add(const std::string& name, const torch::Tensor& value) {
-    auto entry = std::ranges::find(sums_, name, &Sum::name);
-    if (entry == sums_.end()) {
-      entry = sums_.insert(
-          entry, {.name = name, .total = torch::zeros({}, value.options().dtype(torch::kDouble))});
-    }
-    entry->total.add_(value.detach());
-    ++entry->count;
-  }
-
-  Metrics take() {
-    Metrics means;
-    for (const Sum& sum : std::exchange(sums_, {})) {
-      means.emplace_back(sum.name, sum.total.item<double>() / static_cast<double>(sum.count));
-    }
-    return means;
-  }
-
- private:
-  struct Sum {
-    std::string name;
-    torch::Tensor total;
-    int64_t count = 0;
-  };
-  std::vector<Sum> sums_;
-};
+constexpr const char* kAdversaryPrefix = "adversary_optimizer.";
 
 class Trainer {
  public:
@@ -57,8 +30,10 @@ class Trainer {
         options_(setup_.options),
         optimizer_(task.trained_model(), options_.optimizer,
                    setup_.runtime.compute_type == torch::kHalf),
+        average_(task.trained_model(), options_.ema_decay),
         plateau_(setup_.runtime.device),
         position_(Position::at_start(setup_.resumed, data.training().size())),
+        earlier_seconds_(position_.seconds),
         last_step_(position_.last_step(options_)),
         saved_step_(position_.step),
         logged_step_(position_.step),
@@ -67,24 +42,31 @@ class Trainer {
         progress_({.unit = "step",
                    .first = position_.step,
                    .last = last_step_,
-                   .max_seconds = static_cast<double>(options_.max_time.value_or(0))}) {
+                   .max_seconds = options_.max_time ? seconds_left() : 0}) {
+    if (const torch::nn::Module* adversary = task.adversary()) {
+      // Its target moves, so it gets the short memory that is usual for a GAN.
+      adversary_optimizer_.emplace(*adversary,
+                                   OptimizerOptions{.adam_beta1 = 0.5, .adam_beta2 = 0.9},
+                                   setup_.runtime.compute_type == torch::kHalf, kAdversaryPrefix);
+    }
     if (setup_.resumed) {
-      optimizer_.load(*setup_.resumed);
-      plateau_.load(*setup_.resumed);
+      load(*setup_.resumed);
       setup_.resumed.reset();  // unmaps the file
+    }
+    if (options_.schedule.schedule_by_time) {
+      setup_.stored_options["max_time"] = std::to_string(options_.max_time.value());
     }
     applied_steps_ = optimizer_.applied_steps();
   }
 
   TrainResult run() {
     const StopSignal stop_signal;
-    if (position_.step >= last_step_) {
-      const bool by_steps = options_.max_steps && position_.step >= *options_.max_steps;
+    if (position_.step >= last_step_ || seconds_left() <= 0) {
       const std::string message = concat("The run is already at step ", position_.step, ", epoch ",
                                          position_.samples_seen / position_.epoch_size, ". Raise ",
-                                         by_steps ? "--max_steps" : "--epochs", " to go on");
+                                         limit_reached(), " to go on");
       if (!std::filesystem::exists(folder_.checkpoint_path())) {
-        throw InputError(message, ", or add --fine_tune to start a new run from its weights.");
+        throw InputError(message, ", or use --init_from to start a new run from its weights.");
       }
       log::info(message + ".");
     } else {
@@ -98,16 +80,43 @@ class Trainer {
  private:
   struct Accumulated {
     torch::Tensor loss;
+    bool adversary_learns = false;
     Cursor next;
+    Cursor prior_next;
   };
+
+  void load(const Checkpoint& checkpoint) {
+    optimizer_.load(checkpoint);
+    average_.load(checkpoint);
+    plateau_.load(checkpoint);
+    if (adversary_optimizer_ && checkpoint.has_tensor(concat(kAdversaryPrefix, "applied_steps"))) {
+      adversary_optimizer_->load(checkpoint);
+    }
+    if (position_.prior_cursor.item > 0 && options_.prior_folder.empty()) {
+      log::warn("the run had a --prior_folder, and now goes on without one");
+    }
+  }
+
+  // When this invocation began.
+  double seconds_left() const {
+    return static_cast<double>(options_.max_time.value_or(Progress::kEndless)) - earlier_seconds_;
+  }
+
+  const char* limit_reached() const {
+    if (position_.step < last_step_) {
+      return "--max_time";
+    }
+    return options_.max_steps && position_.step >= *options_.max_steps ? "--max_steps" : "--epochs";
+  }
 
   void train_and_save() {
     const Stopwatch stopwatch;
     Loader batches = data_.training_batches(task_.training_settings(), position_.cursor);
+    const auto prior = data_.prior_batches(task_.training_settings(), position_.prior_cursor);
     for (bool last = false; !last;) {
       Accumulated step;
       try {
-        step = accumulate_gradients(batches);
+        step = accumulate_gradients(batches, prior.get());
       } catch (const Interrupted&) {
         save();  // the signal came while waiting for data
         break;
@@ -115,10 +124,13 @@ class Trainer {
         save();  // no weight has changed since the last whole step
         throw;
       }
-      position_.cursor = step.next;
-      finish_step(step.loss);
-      last = position_.step >= last_step_ || StopSignal::received() != 0 ||
-             (options_.max_time && stopwatch.seconds() >= static_cast<double>(*options_.max_time));
+      finish_step(step);
+      const double seconds = stopwatch.seconds();
+      if (options_.schedule.schedule_by_time) {
+        position_.seconds = earlier_seconds_ + seconds;
+      }
+      last =
+          position_.step >= last_step_ || StopSignal::received() != 0 || seconds >= seconds_left();
       const auto is_due = [&](int64_t every) {
         return every > 0 && (last || position_.step % every == 0);
       };
@@ -144,41 +156,67 @@ class Trainer {
                      folder_.checkpoint_path()));
   }
 
-  Accumulated accumulate_gradients(Loader& batches) {
-    Accumulated step;
+  Accumulated accumulate_gradients(Loader& batches, Loader* prior) {
+    Accumulated step{.prior_next = position_.prior_cursor};
     for (int64_t part = 0; part < options_.ga_steps; ++part) {
+      const NoiseKey noise{.seed = derive_seed(setup_.seed, "training"),
+                           .first_sample = position_.samples_seen + part * options_.batch_size};
       const Batch batch = batches.next().value();
       step.next = batch.next();
-      const TaskLoss loss = [&] {
-        const AutocastScope precision(setup_.runtime.device, setup_.runtime.compute_type);
-        return task_.loss(batch, position_.step,
-                          {.seed = derive_seed(setup_.seed, "training"),
-                           .first_sample = position_.samples_seen + part * options_.batch_size});
-      }();
-      const torch::Tensor share = loss.total / options_.ga_steps;
-      optimizer_.backward(share);
+      const TaskLoss loss = add_gradients(batch, noise, /*weight=*/1, step);
       means_.add("loss", loss.total);
-      step.loss = part == 0 ? share.detach() : step.loss + share.detach();
       for (const auto& [name, value] : loss.parts) {
         means_.add(name, value);
+      }
+      if (prior != nullptr) {
+        const Batch other = prior->next().value();
+        step.prior_next = other.next();
+        means_.add("prior_loss",
+                   add_gradients(other, noise.fork("prior"), options_.prior_weight, step).total);
       }
     }
     return step;
   }
 
-  void finish_step(const torch::Tensor& loss) {
-    learning_rate_ =
-        options_.schedule.learning_rate_at(position_.step) * task_.rate_factor(position_.step);
+  TaskLoss add_gradients(const Batch& batch, const NoiseKey& noise, double weight,
+                         Accumulated& step) {
+    TaskLoss loss = [&] {
+      const AutocastScope precision(setup_.runtime.device, setup_.runtime.compute_type);
+      return task_.loss(batch, position_.step, noise);
+    }();
+    const double divisor = static_cast<double>(options_.ga_steps) / weight;
+    const torch::Tensor share = loss.total / divisor;
+    optimizer_.backward(share);
+    step.loss = step.loss.defined() ? step.loss + share.detach() : share.detach();
+    if (loss.adversary.defined()) {
+      adversary_optimizer_.value().backward(loss.adversary / divisor);
+      step.adversary_learns = true;
+    }
+    return loss;
+  }
+
+  void finish_step(const Accumulated& step) {
+    const double time_share =
+        position_.seconds / static_cast<double>(options_.max_time.value_or(1));
+    learning_rate_ = options_.schedule.learning_rate_at(position_.step, time_share) *
+                     task_.rate_factor(position_.step);
     if (options_.schedule.lr_decay) {
       learning_rate_ = plateau_.decayed(learning_rate_);
-      plateau_.add(loss);
+      plateau_.add(step.loss);
       if (position_.samples_seen % position_.epoch_size + options_.samples_per_step() >=
           position_.epoch_size) {
         plateau_.end_epoch();
       }
     }
-    loss_ = loss;
-    grad_norm_ = optimizer_.step(learning_rate_);
+    loss_ = step.loss;
+    grad_norm_ = optimizer_.step(learning_rate_, setup_.runtime.compute_type);
+    if (step.adversary_learns) {
+      adversary_optimizer_.value().step(learning_rate_);
+    }
+    task_.finish_step(position_.step);
+    average_.update(position_.step);
+    position_.cursor = step.next;
+    position_.prior_cursor = step.prior_next;
     ++position_.step;
     position_.samples_seen += options_.samples_per_step();
   }
@@ -224,8 +262,12 @@ class Trainer {
       return;
     }
     Checkpoint checkpoint(folder_.kind());
-    task_.save(checkpoint);
+    average_.with_average([&] { task_.save(checkpoint); });
+    average_.save(checkpoint);
     optimizer_.save(checkpoint);
+    if (adversary_optimizer_) {
+      adversary_optimizer_->save(checkpoint);
+    }
     if (options_.schedule.lr_decay) {
       plateau_.save(checkpoint);
     }
@@ -247,8 +289,10 @@ class Trainer {
     const AutocastScope precision(setup_.runtime.device, setup_.runtime.compute_type);
     Metrics results;
     try {
-      results = task_.evaluate(folder_.logs() / concat("step_", std::setfill('0'), std::setw(7),
-                                                       position_.step, ".png"));
+      average_.with_average([&] {
+        results = task_.evaluate(folder_.logs() / concat("step_", std::setfill('0'), std::setw(7),
+                                                         position_.step, ".png"));
+      });
     } catch (const Interrupted&) {
       return;  // the next step sees the signal, and ends the run
     }
@@ -264,8 +308,11 @@ class Trainer {
   RunSetup setup_;
   const TrainOptions& options_;
   Optimizer optimizer_;
+  std::optional<Optimizer> adversary_optimizer_;
+  WeightAverage average_;
   PlateauDecay plateau_;
   Position position_;
+  double earlier_seconds_;
   int64_t last_step_;
   int64_t saved_step_;
   int64_t logged_step_;

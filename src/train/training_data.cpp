@@ -40,12 +40,31 @@ TrainingData::TrainingData(const Request& request, const TrainOptions& options,
     split_.population += std::min(apart.population, int64_t{1} << 40);
     validation_cache_ = apart.cache;
   }
+  if (!options.prior_folder.empty()) {
+    source.path = options.prior_folder;
+    source.options = {.max_skipped = options.source.max_skipped};
+    source.validation_fraction = 0;
+    try {
+      prior_ = open_source(source, skips_);
+    } catch (const InputError& error) {
+      throw InputError("--prior_folder must be a folder of samples or a token cache: ",
+                       error.what());
+    }
+    split_.population += std::min(prior_.population, int64_t{1} << 40);
+    log::info(concat("Prior: ", prior_.training->size(), " samples"));
+  }
   log::info(concat("Data: ", training().size(), " training and ", validation().size(),
                    " validation samples"));
 }
 
+void TrainingData::require_pictures() const {
+  if (split_.cache || validation_cache_ || prior_.cache) {
+    throw InputError("a token cache holds no pictures, and only train_dalle can learn from it");
+  }
+}
+
 void TrainingData::require_tokens_of(const ImageTokenizer& tokenizer) const {
-  for (const auto& cache : {split_.cache, validation_cache_}) {
+  for (const auto& cache : {split_.cache, validation_cache_, prior_.cache}) {
     if (cache) {
       cache->require_made_by(tokenizer);
     }
@@ -78,15 +97,28 @@ Loader TrainingData::training_batches(LoaderSettings settings, const Cursor& sta
       training(), {.shuffle_seed = seed_, .start = start}, completed(std::move(settings)), skips_};
 }
 
+std::unique_ptr<Loader> TrainingData::prior_batches(LoaderSettings settings, const Cursor& start) {
+  if (!prior_.training) {
+    return nullptr;
+  }
+  settings = completed(std::move(settings));
+  settings.seed = derive_seed(seed_, "prior");
+  settings.population = split_.population;
+  return std::make_unique<Loader>(
+      *prior_.training, Reading{.shuffle_seed = settings.seed, .start = start}, settings, skips_);
+}
+
 Loader TrainingData::validation_batches(LoaderSettings settings) {
   return {validation(), {}, completed(std::move(settings)), skips_};
 }
 
 Loader TrainingData::preview_batches(LoaderSettings settings) {
-  if (validation().size() > 0) {
-    return validation_batches(std::move(settings));
-  }
-  return {training(),
+  return validation().size() > 0 ? validation_batches(std::move(settings))
+                                 : mixed_batches(std::move(settings));
+}
+
+Loader TrainingData::mixed_batches(LoaderSettings settings) {
+  return {validation().size() > 0 ? validation() : training(),
           {.shuffle_seed = derive_seed(seed_, "preview")},
           completed(std::move(settings)),
           skips_};

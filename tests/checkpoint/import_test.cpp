@@ -312,7 +312,7 @@ TEST_F(Import, ImportedModelsTrainOnFromTheirWeightsAndAdamsState) {
                  {"opt_state",
                   dict({{"state", state},
                         {"param_groups", c10::ivalue::Tuple::create({dict({{"lr", 1e-5}})})}})}}),
-      .text_tokenizer = {.bpe_path = reference("tokenizer.json"), .hug = true},
+      .captions = {.text_tokenizer = {.bpe_path = reference("tokenizer.json"), .hug = true}},
       .training = {.schedule = {.learning_rate = 0},
                    .output_dir = scratch_ / "run",
                    .max_steps = 1},

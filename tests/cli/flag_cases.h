@@ -13,6 +13,7 @@ enum class Effect : uint8_t {
   kPictures,  // the content of the PNG files written
   kFiles,     // the names of the files written
   kMetrics,   // metrics.jsonl, without its speeds
+  kFigures,   // the JSON printed
   kMessage,   // the output comes to contain `FlagCase::message`
 };
 

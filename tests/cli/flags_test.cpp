@@ -66,7 +66,8 @@ std::string model_weights(const fs::path& path) {
   }
   std::string bytes;
   for (const auto& [name, tensor] : read_safetensors(path).tensors) {
-    bytes += name.starts_with("transformer.") || name.starts_with("image_tokenizer.")
+    bytes += name.starts_with("transformer.") || name.starts_with("image_tokenizer.") ||
+                     name.starts_with("clip.")
                  ? raw_bytes(tensor)
                  : "";
   }
@@ -118,15 +119,16 @@ class Flags : public testing::TestWithParam<CommandCases> {
       entries.emplace_back(concat(index, ".txt"), "a shape");
     }
     inputs_.write("shards/0.tar", tar_bytes(entries));
-    inputs_.write(
-        "config.yaml",
-        "{vae: {seed: 1}, dalle: {seed: 1, text_seq_len: 2, dim: 8}, generate: {seed: 1}}");
+    inputs_.write("config.yaml",
+                  "{vae: {seed: 1}, dalle: {seed: 1, text_seq_len: 2, dim: 8}, clip: {seed: 1}, "
+                  "generate: {seed: 1}}");
     inputs_.write("vqgan.yaml", "model: {params: {ddconfig: {resolution: 8}}}");
     const std::vector<CommandCases> commands = flag_cases();
     for (const auto& [command, more] :
          {std::pair{commands[0], "--output_dir {in}/run"},
           {commands[1], "--output_dir {in}/run --vae_path {in}/run/vae.pt"},
-          {commands[2], "--outputs_dir {in}/outputs --text red|blue"}}) {
+          {commands[2], "--outputs_dir {in}/outputs --text red|blue"},
+          {commands[3], "--output_dir {in}/run"}}) {
       ASSERT_THAT(run(command, more).at(Effect::kMessage), testing::EndsWith("exit status 0"));
     }
   }
@@ -150,6 +152,7 @@ class Flags : public testing::TestWithParam<CommandCases> {
     fs::current_path(before);
     Outcome outcome = observe(folder.path());
     outcome[Effect::kMessage] = message;
+    outcome[Effect::kFigures] = message.substr(0, message.find("\n}\n") + 1);
     return outcome;
   }
 

@@ -56,6 +56,13 @@ TEST(CommandLine, ReadsEveryKindOfValue) {
   EXPECT_EQ(options.text, "-a, b");
 }
 
+TEST(CommandLine, AListMayComeAsSeveralWords) {
+  const Example options = parse({"--fruits", "pear", "apple,", "pear", "--depth", "3"});
+  EXPECT_THAT(options.fruits, ElementsAre(Fruit::kPear, Fruit::kApple, Fruit::kPear));
+  EXPECT_EQ(options.depth, 3);
+  expect_refused([] { parse({"--text", "two", "words"}); }, "needs quotes");
+}
+
 TEST(CommandLine, TakesAVeryLongArgument) {
   EXPECT_EQ(parse({"--text=" + std::string(100'000, 'a')}).text.size(), 100'000U);
 }
@@ -122,7 +129,7 @@ TEST(Options, AResumedRunKeepsWhatIsNotGivenAgain) {
 
   options.depth = 3;
   expect_refused([&] { declared(options).inherit(stored, {"depth"}); },
-                 "--depth is 7 in the run being resumed");
+                 "--depth is 7 in the checkpoint");
 }
 
 TEST(Options, NumbersSurviveStorageExactly) {

@@ -8,6 +8,7 @@
 #include "dalle/ops/geglu.h"
 #include "dalle/ops/gumbel.h"
 #include "dalle/ops/linear.h"
+#include "dalle/ops/query_key_norm.h"
 #include "dalle/ops/residual.h"
 #include "dalle/ops/rotation.h"
 #include "dalle/ops/token_shift.h"
@@ -67,6 +68,17 @@ TEST(FusedOps, LinearMatchesLibTorchsAtEveryEdgeOfItsBlocks) {
   }
 }
 
+TEST(FusedOps, MultiplyIntoTakesEitherFactorTransposed) {
+  for (const int transposed : {0, 1, 2, 3}) {
+    const Tensor left = transposed % 2 == 0 ? torch::randn({37, 300}) : torch::randn({300, 37}).t();
+    const Tensor right = transposed < 2 ? torch::randn({300, 41}) : torch::randn({41, 300}).t();
+    const Tensor result = torch::full({37, 41}, NAN);
+    multiply_into(result, left, right);
+    multiply_into(result, left, right, /*adds=*/true);
+    EXPECT_TRUE(close(result, 2 * left.mm(right), 2e-4));
+  }
+}
+
 TEST(FusedOps, GegluMatchesItsTwinFarIntoBothTails) {
   for (const int64_t width : {1, 37, 256}) {
     expect_twins([](const Tensors& x) { return Tensors{fused_geglu(4 * x[0], x[1])}; },
@@ -85,6 +97,14 @@ TEST(FusedOps, AddAndNormMatchesItsTwinWithAnOffsetStream) {
   for (const int64_t width : {5, 37, 256}) {
     expect_twins(op(add_and_norm), op(plain_add_and_norm),
                  {{3, 23, width}, {3, 23, width}, {width}, {width}, {width}});
+  }
+}
+
+TEST(FusedOps, QueryKeyNormMatchesItsTwin) {
+  for (const int64_t head_dim : {3, 37, 64}) {
+    expect_twins([](const Tensors& x) { return Tensors{query_key_norm(x[0])}; },
+                 [](const Tensors& x) { return Tensors{plain_query_key_norm(x[0])}; },
+                 {{2, 23, 3, 2, head_dim}});
   }
 }
 

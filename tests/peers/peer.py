@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from unittest import mock
 
-import torch  # noqa: F401 (before anything that it looks for is mocked)
+import torch  # (before anything that it looks for is mocked)
 
 UNUSED = "ftfy numpy pkg_resources regex tokenizers tokenizers.processors transformers youtokentome"
 for absent in [name for name in UNUSED.split() if not importlib.util.find_spec(name.split(".")[0])]:
@@ -17,7 +17,7 @@ sys.modules["dalle_pytorch.vae"] = mock.MagicMock(
 
 from dalle_pytorch import DALLE, DiscreteVAE, tokenizer  # noqa: E402
 
-__all__ = ["DALLE", "DATA", "DiscreteVAE", "run", "tokenizer"]
+__all__ = ["DALLE", "DATA", "ROOT", "DiscreteVAE", "read_pictures", "run", "tokenizer"]
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "tests/data"
@@ -30,3 +30,10 @@ def run(program, *arguments, stdin=None):
     if result.returncode != 0:
         sys.exit(result.stderr)
     return result.stdout
+
+
+def read_pictures(paths):
+    """[pictures, 3, height, width], in [0, 1]."""
+    from torchvision.io import decode_image
+
+    return torch.stack([decode_image(str(path), "RGB") for path in paths]) / 255

@@ -34,6 +34,7 @@ void expect_uncached_logits(Transformer& model, const Decoding& decoding) {
   const torch::NoGradGuard no_grad;
   const TinyInput input = tiny_input(model, 6);
   const Tensor text = input.text.slice(0, 0, 2);
+  text[1].slice(0, 2).zero_();
   const auto weights = std::make_shared<DecodingWeights>(model, decoding.format);
   ASSERT_EQ(weights->packed(), decoding.format.has_value());
   CachedDecoder decoder(weights, text);

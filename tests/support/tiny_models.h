@@ -32,7 +32,8 @@ inline std::shared_ptr<Transformer> tiny_transformer(AttentionType type,
 }
 
 // Each pattern alone, and then all of them with each set of the other model options.
-inline std::map<std::string, std::shared_ptr<Transformer>> tiny_variants(const TokenSpace& tokens = kTinyTokens) {
+inline std::map<std::string, std::shared_ptr<Transformer>> tiny_variants(
+    const TokenSpace& tokens = kTinyTokens) {
   std::map<std::string, std::shared_ptr<Transformer>> models;
   for (const auto& [name, type] : attention_type_names()) {
     models[name] = tiny_transformer(type, tokens);
@@ -43,6 +44,12 @@ inline std::map<std::string, std::shared_ptr<Transformer>> tiny_variants(const T
             {"stable_softmax", "on"},
             {"shift_tokens", "on"},
             {"conv_window", "centred"}},
+           {{"qk_norm", "on"},
+            {"skip_padding", "on"},
+            {"shift_tokens", "on"},
+            {"rotary_emb", "on"},
+            {"ff_dim", "7"},
+            {"conv_kernel_size", "3"}},
            {{"sandwich_norm", "on"},
             {"shared_attn_ids", "a,b"},
             {"shared_ff_ids", "a"},

@@ -1,8 +1,7 @@
-#include "dalle/core/config_file.h"
 #include "dalle/image/codec.h"
 #include "support/expectations.h"
 #include "support/tar.h"
-#include "support/tiny_run.h"
+#include "train/training_fixture.h"
 
 namespace dalle {
 namespace {
@@ -10,40 +9,6 @@ namespace {
 namespace fs = std::filesystem;
 using testing::DoubleNear;
 using testing::Pointwise;
-
-class Training : public TinyRun {
- protected:
-  // The second part is given no option but where to stop, so the rest must come from the file.
-  template <class Options>
-  void expect_resume_is_exact(Options whole, Options bare, TrainResult (*train)(Options),
-                              const std::string& kind) {
-    declared(whole).assign({{"ga_steps", "2"},
-                            {"lr_schedule", "cosine"},
-                            {"warmup_steps", "3"},
-                            {"weight_decay", "0.1"},
-                            {"val_fraction", "0.1"},
-                            {"seed", "5"}});
-    const std::string run = whole.training.output_dir.filename();
-    const fs::path expected = train(whole).checkpoint;
-
-    Options first_part = whole;
-    first_part.training.output_dir = scratch_ / (run + "_parts");
-    first_part.training.max_steps = 6;
-    first_part.training.num_workers = 0;
-    train(first_part);
-    declared(bare).assign({{"output_dir", first_part.training.output_dir},
-                           {"resume", "true"},
-                           {"max_steps", "14"},
-                           {"device", "cpu"}});
-
-    EXPECT_TRUE(contents(train(bare).checkpoint) == contents(expected)) << run;
-    EXPECT_EQ(series(run + "_parts", kind), series(run, kind));
-    // Both parts must have changed the weights.
-    const std::vector<double> skipped = series(run, kind, "skipped_steps");
-    EXPECT_LT(skipped.at(5), 6);
-    EXPECT_LT(skipped.at(13) - skipped.at(5), 8);
-  }
-};
 
 TEST_F(Training, TheVaeResumesBitForBit) {
   for (const char* precision : {"fp32", "bf16", "fp16"}) {
@@ -253,17 +218,6 @@ TEST_F(Training, ADivergedRunStopsAndLeavesTheLastGoodCheckpoint) {
   }
 }
 
-TEST_F(Training, FineTuningTakesOnlyTheWeights) {
-  TrainDalleOptions options = dalle_options("tuned", 2);
-  options.dalle_path = train_dalle(dalle_options("run", 3)).checkpoint;
-  expect_refused([&] { train_dalle(options); }, "--fine_tune");
-  declared(options).assign({{"fine_tune", "true"}, {"seed", "7"}, {"learning_rate", "0"}});
-  const Checkpoint tuned = Checkpoint::read(train_dalle(options).checkpoint);
-  EXPECT_EQ(tuned.tensor("optimizer.applied_steps").item<int64_t>(), 2);
-  const std::string name = "transformer.image_head.weight";
-  EXPECT_TRUE(tuned.tensor(name).equal(Checkpoint::read(options.dalle_path).tensor(name)));
-}
-
 TEST_F(Training, ANewRunNeverOverwritesAnother) {
   TrainDalleOptions options = dalle_options("run", 2);
   const fs::path path = train_dalle(options).checkpoint;
@@ -303,20 +257,6 @@ TEST_F(Training, BadInputIsRefusedBeforeTheFirstStep) {
   expect_refused(with({{"vae_path", scratch_.write("cut", vae.substr(0, vae.size() - 9))}}),
                  "cut short");
   EXPECT_FALSE(fs::exists(scratch_ / "run/dalle.safetensors"));
-}
-
-template <class Options>
-size_t count_keys(const fs::path& config, const std::string& section) {
-  Options options;
-  return apply_config_file(config, section, declared(options)).size();
-}
-
-TEST(Presets, EverySectionOfEveryPresetIsValid) {
-  for (const auto& file : fs::directory_iterator(test_data("../../configs"))) {
-    EXPECT_GT(count_keys<TrainVaeOptions>(file, "vae"), 0U);
-    EXPECT_GT(count_keys<TrainDalleOptions>(file, "dalle"), 0U);
-    EXPECT_GT(count_keys<GenerateOptions>(file, "generate"), 0U);
-  }
 }
 
 }  // namespace

@@ -7,9 +7,9 @@
 
 namespace dalle {
 
-enum class CheckpointKind : uint8_t { kVae, kDalle };
+enum class CheckpointKind : uint8_t { kVae, kDalle, kClip };
 
-// "vae" or "dalle".
+// "vae", "dalle" or "clip".
 std::string checkpoint_kind_name(CheckpointKind kind);
 
 // Our checkpoint: a safetensors file with a version, a kind and a checksum. docs/checkpoints.md

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dalle/checkpoint/checkpoint.h"
+#include "dalle/models/clip/clip.h"
 #include "dalle/models/dalle.h"
 
 // Puts models into a checkpoint, and builds them again from one, on the CPU.
@@ -8,17 +9,22 @@ namespace dalle {
 
 void put_image_tokenizer(Checkpoint& checkpoint, const ImageTokenizer& tokenizer);
 std::shared_ptr<ImageTokenizer> load_image_tokenizer(const Checkpoint& checkpoint);
-void load_image_tokenizer_weights(const Checkpoint& checkpoint, const ImageTokenizer& tokenizer);
+// Of an image tokenizer on its own, whose weights suit any size.
+void set_image_size(Checkpoint& checkpoint, int64_t size);
 
 // Of a transformer. An imported one can have more than its tokenizer.
 int64_t text_vocabulary_size(const Checkpoint& checkpoint);
 
-// The models alone, with their options as those of a run that has not begun.
-Checkpoint without_training_state(const Checkpoint& checkpoint);
+// The models of this kind alone, with their options as those of a run that has not begun. A
+// transformer's checkpoint can give its image tokenizer.
+Checkpoint without_training_state(const Checkpoint& checkpoint, CheckpointKind kind);
 
 void put_dalle(Checkpoint& checkpoint, const Dalle& model);
 // `options` replaces the stored ones, for a run that goes on with another dropout or loss weight.
 Dalle load_dalle(const Checkpoint& checkpoint,
                  const std::optional<TransformerOptions>& options = std::nullopt);
+
+void put_clip(Checkpoint& checkpoint, const Clip& model);
+std::shared_ptr<Clip> load_clip(const Checkpoint& checkpoint);
 
 }  // namespace dalle

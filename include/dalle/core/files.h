@@ -72,6 +72,9 @@ class GrowingFile {
   std::string buffer_;
 };
 
+// Where a file that comes with the programs is: in share/dalle, beside their folder.
+std::filesystem::path installed_file(const std::string& name);
+
 // Writes a small file through an unsynced AtomicFile.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 

@@ -22,6 +22,9 @@ std::string format_duration(double seconds);
 // A bar with speed and time left on a terminal; plain lines anywhere else.
 class Progress {
  public:
+  // The `last` of work that only its time limit ends.
+  static constexpr int64_t kEndless = INT64_MAX;
+
   struct Work {
     std::string unit;  // "step"
     int64_t first = 0;

@@ -22,6 +22,7 @@ struct LoaderSettings {
   std::shared_ptr<const TextTokenizer> tokenizer;
   int64_t text_length = 0;
   double null_caption_probability = 0;
+  double bpe_dropout = 0;  // needs a DropoutTokenizer
 
   int64_t batch_size = 1;
   int64_t workers = 0;  // batches decoded at once; with 0, `next` does the work

@@ -3,6 +3,7 @@
 #include <array>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -60,8 +61,13 @@ Image draw(const Figure& figure, const Colour& colour);
 // "a red circle at the top left"
 std::string caption(const NamedOutline& outline, const Colour& colour, const Place& place);
 
-// Writes N.png and N.txt. Every combination comes up in turn, with its size and position varied.
-void write_data_set(const std::filesystem::path& folder, int64_t count, uint64_t seed);
+// A fifth of the combinations, in which every outline, colour and place occurs.
+std::set<std::string> held_out_captions();
+
+// Writes N.png and N.txt. Every combination but those with a caption in `left_out` comes up in
+// turn, with its size and position varied.
+void write_data_set(const std::filesystem::path& folder, int64_t count, uint64_t seed,
+                    const std::set<std::string>& left_out = {});
 
 // The caption that the pixels bear out. Nothing unless the picture is one clean shape, of one of
 // the colours, at one of the places.

@@ -20,6 +20,9 @@ torch::Tensor libtorch_attention(const torch::Tensor& qkv, AttentionMask& mask);
 // The same, with a backward pass that repeats bit for bit on a GPU.
 torch::Tensor repeatable_libtorch_attention(const torch::Tensor& qkv, AttentionMask& mask);
 
+// The same without a pattern: each position sees all the others, or all the earlier ones.
+torch::Tensor dense_attention(const torch::Tensor& qkv, bool causal);
+
 // One of our kernels, which must suit the device that the tensors will be on.
 AttentionFunction tiled_attention(std::shared_ptr<const AttentionKernel> kernel);
 

@@ -7,6 +7,7 @@
 
 namespace dalle {
 
+const Choices<WeightFormat>& weight_format_names();
 void declare_weights_option(OptionSet& options, WeightFormat& format);
 
 // Copies of the matrices that a decoding step reads, made once for all prompts. On the CPU they are

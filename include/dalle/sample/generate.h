@@ -15,6 +15,8 @@ struct GenerateOptions {
   bool gentxt = false;
   std::filesystem::path prime_image;
   std::optional<int64_t> num_init_img_tokens;
+  std::filesystem::path clip;
+  std::optional<int64_t> keep;
   TextTokenizerOptions text_tokenizer;
   SamplingOptions sampling;
   RuntimeOptions runtime;

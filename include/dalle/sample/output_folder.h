@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,9 @@ namespace dalle {
 // underscores, as in DALLE-pytorch. Any other is cleaned, cut, and given a hash of its whole text.
 std::string prompt_slug(std::string_view prompt);
 
+// By score, the best first. Of equals, the earlier comes first.
+using RankedImages = std::multimap<double, Image, std::greater<>>;
+
 // Writes one prompt's pictures as they come.
 class PromptFolder {
  public:
@@ -24,6 +28,8 @@ class PromptFolder {
   PromptFolder(const std::filesystem::path& outputs, const std::string& prompt);
 
   void add(const std::vector<Image>& images);
+  // With their scores in scores.txt, one a line.
+  void add_ranked(const RankedImages& images);
   void write_grid() const;
 
   const std::filesystem::path& path() const { return path_; }

@@ -7,7 +7,7 @@ namespace dalle {
 
 // Byte-level byte-pair encoding over case-folded text. Id 0 is padding, ids 1 to 256 are the bytes,
 // and each merge adds one id, so any text can be encoded.
-class ByteBpe final : public TextTokenizer {
+class ByteBpe final : public DropoutTokenizer {
  public:
   using Pair = MergeTable::Pair;
   static constexpr int64_t kFirstMergedId = 257;
@@ -16,7 +16,8 @@ class ByteBpe final : public TextTokenizer {
   explicit ByteBpe(std::vector<Pair> merges);
 
   int64_t vocabulary_size() const override;
-  std::vector<int64_t> encode(std::string_view text) const override;
+  std::vector<int64_t> encode_with_dropout(std::string_view text,
+                                           const MergeDropout& dropout) const override;
   std::string decode(std::span<const int64_t> ids) const override;
   std::string serialize() const override;
   // A tokenizer.json that gives the same ids, except where folding case is more than lowering it

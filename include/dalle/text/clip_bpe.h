@@ -8,7 +8,7 @@
 namespace dalle {
 
 // CLIP's byte-level BPE, as DALLE-pytorch uses it: without start and end tokens.
-class ClipBpe final : public TextTokenizer {
+class ClipBpe final : public DropoutTokenizer {
  public:
   static constexpr std::string_view kType = "clip";
   static constexpr int64_t kVocabularySize = 49408;
@@ -17,7 +17,8 @@ class ClipBpe final : public TextTokenizer {
   explicit ClipBpe(std::string_view file);
 
   int64_t vocabulary_size() const override { return kVocabularySize; }
-  std::vector<int64_t> encode(std::string_view text) const override;
+  std::vector<int64_t> encode_with_dropout(std::string_view text,
+                                           const MergeDropout& dropout) const override;
   std::string decode(std::span<const int64_t> ids) const override;
   std::string serialize() const override;
 

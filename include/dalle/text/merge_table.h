@@ -5,7 +5,18 @@
 #include <utility>
 #include <vector>
 
+#include "dalle/core/random.h"
+
 namespace dalle {
+
+// BPE dropout (Provilkov et al. 2020): each merge is passed over at this rate, so that a model
+// also meets the pieces of the words that it knows.
+struct MergeDropout {
+  double rate = 0;
+  RandomStream* random = nullptr;
+
+  bool drops() const { return rate > 0 && random->uniform() < rate; }
+};
 
 // The rules of a byte-pair encoding, in the order in which they were learned.
 class MergeTable {
@@ -15,7 +26,7 @@ class MergeTable {
   void add(Pair pair, int64_t merged_id);
 
   // Joins the pair with the earliest rule, the leftmost first, until no rule applies. O(n log n).
-  std::vector<int64_t> apply(std::vector<int64_t> ids) const;
+  std::vector<int64_t> apply(std::vector<int64_t> ids, const MergeDropout& dropout = {}) const;
 
  private:
   struct Rule {

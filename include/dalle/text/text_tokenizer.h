@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "dalle/text/merge_table.h"
+
 namespace dalle {
 
 // Turns captions into ids and back. Id 0 is padding. Safe to share between threads.
@@ -21,6 +23,16 @@ class TextTokenizer {
 
   // JSON from which `load_text_tokenizer` rebuilds this tokenizer.
   virtual std::string serialize() const = 0;
+};
+
+// One that can encode with BPE dropout.
+class DropoutTokenizer : public TextTokenizer {
+ public:
+  std::vector<int64_t> encode(std::string_view text) const final {
+    return encode_with_dropout(text, {});
+  }
+  virtual std::vector<int64_t> encode_with_dropout(std::string_view text,
+                                                   const MergeDropout& dropout) const = 0;
 };
 
 std::shared_ptr<const TextTokenizer> load_text_tokenizer(std::string_view json);

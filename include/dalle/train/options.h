@@ -20,10 +20,13 @@ struct TrainOptions {
   bool synthetic_data = false;
   ScheduleOptions schedule;
   OptimizerOptions optimizer;
+  double ema_decay = 0;
+  std::filesystem::path prior_folder;
+  double prior_weight = 1;
 
   std::filesystem::path output_dir = ".";
   bool resume = false;
-  bool fine_tune = false;
+  std::filesystem::path init_from;
   std::optional<int64_t> max_steps;
   std::optional<int64_t> max_time;
   int64_t num_workers = 4;

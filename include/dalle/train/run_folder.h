@@ -20,8 +20,9 @@ class RunFolder {
   // For a state whose loss is not finite.
   std::filesystem::path diverged_path() const { return logs_ / "diverged.safetensors"; }
 
-  // The checkpoint to continue from: the folder's own with --resume, or else `source` if it is
-  // given. Refuses to start a run that would overwrite another's checkpoint.
+  // The checkpoint to continue from: the folder's own with --resume, or else `source` or
+  // --init_from's weights if either is given. Refuses to start a run that would overwrite another's
+  // checkpoint.
   std::optional<Checkpoint> starting_point(const TrainOptions& options,
                                            const std::filesystem::path& source) const;
 

@@ -2,11 +2,11 @@
 
 #include "dalle/core/options.h"
 
-// Every schedule is a function of the step alone, so resuming has no state of theirs to restore.
+// Every schedule is a function of the step or the time, so resuming has no state of theirs.
 // Steps count from 0 here.
 namespace dalle {
 
-enum class ScheduleShape : uint8_t { kConstant, kCosine };
+enum class ScheduleShape : uint8_t { kConstant, kCosine, kLinear };
 
 struct ScheduleOptions {
   double learning_rate = 3e-4;
@@ -14,10 +14,12 @@ struct ScheduleOptions {
   int64_t warmup_steps = 0;
   double final_lr_ratio = 0.1;
   bool lr_decay = false;                  // PlateauDecay applies it
-  std::optional<int64_t> schedule_steps;  // a cosine schedule needs it
+  std::optional<int64_t> schedule_steps;  // a decaying schedule needs it, or else the next
+  bool schedule_by_time = false;
 
   void declare(OptionSet& options);
-  double learning_rate_at(int64_t step) const;
+  // `time_share` is how much of --max_time has passed.
+  double learning_rate_at(int64_t step, double time_share = 0) const;
 };
 
 // DALLE-pytorch's train_vae lowers the rate and the temperature after steps 0, 100, 200 and so on.
@@ -26,10 +28,14 @@ struct AnnealingOptions {
   double starting_temp = 1;
   double temp_min = 0.5;
   double anneal_rate = 1e-6;
+  // The DALL-E paper's cosine schedules.
+  int64_t temp_anneal_steps = 0;
+  int64_t kl_warmup_steps = 0;
 
   void declare(OptionSet& options);
   double rate_factor_at(int64_t step) const;
   double temperature_at(int64_t step) const;
+  double kl_factor_at(int64_t step) const;
 };
 
 }  // namespace dalle

@@ -10,6 +10,7 @@ namespace dalle {
 struct TaskLoss {
   torch::Tensor total;
   std::vector<std::pair<std::string, torch::Tensor>> parts;  // logged beside it
+  torch::Tensor adversary;  // the adversary's own loss, on the steps on which it learns
 };
 
 // What a model gives the training loop. The loop owns precision, accumulation, saving and signals.
@@ -18,10 +19,14 @@ class Task {
   virtual ~Task() = default;
 
   virtual const torch::nn::Module& trained_model() const = 0;
+  // A second model, with an optimizer of its own.
+  virtual const torch::nn::Module* adversary() const { return nullptr; }
   virtual LoaderSettings training_settings() const = 0;
 
   // `step` counts from 0.
   virtual TaskLoss loss(const Batch& batch, int64_t step, const NoiseKey& noise) = 0;
+  // After the optimizers, for whatever learns without them.
+  virtual void finish_step(int64_t /*step*/) {}
   // Multiplies the schedule's learning rate.
   virtual double rate_factor(int64_t /*step*/) const { return 1; }
   // Scheduled values to log.

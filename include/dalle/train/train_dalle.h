@@ -2,7 +2,7 @@
 
 #include "dalle/models/transformer/options.h"
 #include "dalle/ops/attention_choice.h"
-#include "dalle/text/tokenizer_choice.h"
+#include "dalle/train/captions.h"
 #include "dalle/train/trainer.h"
 
 namespace dalle {
@@ -15,12 +15,11 @@ struct TrainDalleOptions {
   std::filesystem::path vqgan_model_path;
   std::filesystem::path vqgan_config_path;
   std::optional<int64_t> image_size;
-  TextTokenizerOptions text_tokenizer;
-  int64_t num_text_tokens = 8192;
-  bool truncate_captions = false;
+  CaptionOptions captions;
   double random_resize_crop_lower_ratio = 0.75;
   bool no_token_cache = false;
   double null_cond_prob = 0;
+  double bpe_dropout = 0;
   TransformerOptions model;
   TrainOptions training{.optimizer = {.clip_grad_norm = 0.5}};
   std::string dalle_output_file_name = "dalle";

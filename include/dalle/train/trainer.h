@@ -24,13 +24,19 @@ struct RunSetup {
 // The one training loop. Returns with everything saved.
 TrainResult train(Task& task, TrainingData& data, const RunFolder& folder, RunSetup setup);
 
-// Gives `options` the values of the run being resumed, except where the user chose one: by naming
-// it in `options.given`, or by setting it to something other than its default.
+// The options that the user chose: by naming one in `options.given`, or by setting it to something
+// other than its default.
+template <class Options>
+std::set<std::string> chosen_options(const Options& options) {
+  std::set<std::string> chosen = changed_options(options);
+  chosen.insert(options.given.begin(), options.given.end());
+  return chosen;
+}
+
+// Gives the others the values of the run being resumed.
 template <class Options>
 void inherit_options(Options& options, const Checkpoint& resumed) {
-  std::set<std::string> given = changed_options(options);
-  given.insert(options.given.begin(), options.given.end());
-  declared(options).inherit(resumed.values("run"), given);
+  declared(options).inherit(resumed.values("run"), chosen_options(options));
 }
 
 }  // namespace dalle

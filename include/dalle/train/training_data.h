@@ -22,6 +22,8 @@ class TrainingData {
   const DataSet& validation() const { return *split_.validation; }
   const SkipLog& skips() const { return skips_; }
 
+  // Refuses any token cache.
+  void require_pictures() const;
   // Refuses a token cache that another tokenizer made.
   void require_tokens_of(const ImageTokenizer& tokenizer) const;
   // Encodes the pictures of a folder or a table once, and trains on their tokens from then on.
@@ -29,9 +31,13 @@ class TrainingData {
 
   // These fill in the settings' seed, batch size and workers.
   Loader training_batches(LoaderSettings settings, const Cursor& start);
+  // Of --prior_folder, if that is given.
+  std::unique_ptr<Loader> prior_batches(LoaderSettings settings, const Cursor& start);
   Loader validation_batches(LoaderSettings settings);
   // The same few samples each time: validation samples if there are any.
   Loader preview_batches(LoaderSettings settings);
+  // The same samples without end, in an order that does not follow their folders.
+  Loader mixed_batches(LoaderSettings settings);
 
  private:
   LoaderSettings completed(LoaderSettings settings) const;
@@ -43,6 +49,7 @@ class TrainingData {
   SkipLog skips_;
   DataSplit split_;
   std::shared_ptr<const TokenCache> validation_cache_;
+  DataSplit prior_;
 };
 
 }  // namespace dalle

@@ -41,7 +41,7 @@ void require(bool condition, const Reason&... reason) {
 
 DiscreteVaeOptions exportable_vae_options(const ImageTokenizer& tokenizer) {
   require(tokenizer.type() == DiscreteVae::kType,
-          "it builds a VQGAN or OpenAI's VAE from their own files, with weights that we drop");
+          "its image tokenizer is not a dvae. A VQGAN or OpenAI's VAE must come in its own files");
   const auto options = options_from<DiscreteVaeOptions>(tokenizer.settings());
   require(std::has_single_bit(static_cast<uint64_t>(options.image_size)), "its image size, ",
           options.image_size, ", is not a power of two");
@@ -69,6 +69,10 @@ Entries vae_weights(const ImageTokenizer& tokenizer, const std::string& prefix) 
 
 IValue transformer_settings(const Transformer& model) {
   const TransformerOptions& options = model.options();
+  require(!options.qk_norm && !options.skip_padding, "it has no --qk_norm or --skip_padding");
+  require(options.feed_forward_width() == 4 * options.dim &&
+              options.conv_kernel_size == TransformerOptions().conv_kernel_size,
+          "it cannot set --ff_dim or --conv_kernel_size");
   require(options.conv_window == ConvPlacement::kCorner ||
               !options.has_layers_of(AttentionType::kConvLike),
           "its conv_like layers have the centred window of releases before 1.5.0");

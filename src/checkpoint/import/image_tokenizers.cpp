@@ -11,16 +11,6 @@ using torch::Tensor;
 
 constexpr int64_t kMaxHalvings = 10;
 
-// How many of PREFIX first SUFFIX, PREFIX first+1 SUFFIX, ... start the name of a weight.
-int64_t count_numbered(const StateDict& weights, const std::string& prefix,
-                       const std::string& suffix, int64_t first = 0) {
-  int64_t count = 0;
-  while (weights.has_prefix(concat(prefix, first + count, suffix))) {
-    ++count;
-  }
-  return count;
-}
-
 int64_t image_size(const TokenizerClues& clues, int64_t halvings) {
   return clues.grid_side ? *clues.grid_side << std::clamp<int64_t>(halvings, 0, kMaxHalvings)
                          : clues.image_size;
@@ -43,7 +33,7 @@ int64_t least_weights(const OpenAiVaeOptions& options) {
 }
 
 int64_t least_weights(const VqganOptions& options) {
-  int64_t count = options.shape.z_channels * options.emb_dim;
+  int64_t count = options.shape.z_channels * options.quantiser.emb_dim;
   for (const int64_t multiple : options.shape.ch_mult) {
     const int64_t width = multiple * options.shape.hidden_dim;
     count += 18 * options.shape.num_res_blocks * width * width;
@@ -51,9 +41,8 @@ int64_t least_weights(const VqganOptions& options) {
   return count;
 }
 
-// Returns the size of the codebook.
 template <class Options>
-int64_t put_settings(Checkpoint& checkpoint, std::string_view type, Options options) {
+void put_settings(Checkpoint& checkpoint, std::string_view type, Options options) {
   declared(options).validate();
   // The network is built before its shapes are compared, and a small file must not make it huge.
   int64_t stored = 0;
@@ -65,7 +54,6 @@ int64_t put_settings(Checkpoint& checkpoint, std::string_view type, Options opti
   }
   checkpoint.put_text("image_tokenizer_type", std::string(type));
   checkpoint.put_values("image_tokenizer", stored_values(options));
-  return options.num_tokens;
 }
 
 int64_t import_discrete_vae(const StateDict& weights, const TokenizerClues& clues,
@@ -75,13 +63,13 @@ int64_t import_discrete_vae(const StateDict& weights, const TokenizerClues& clue
   if (first.size(1) != 3 && first.size(1) != 4) {
     throw InputError("its pictures have ", first.size(1), " channels, and ours have 3 or 4");
   }
-  const int64_t layers = count_numbered(weights, "encoder.", ".0.");
+  const int64_t layers = weights.count_numbered("encoder.", ".0.");
   const DiscreteVaeOptions options{
       .image_size = image_size(clues, layers),
       .transparent = first.size(1) == 4,
       .num_tokens = codebook.size(0),
       .num_layers = layers,
-      .num_resnet_blocks = count_numbered(weights, "encoder.", ".net.", layers),
+      .num_resnet_blocks = weights.count_numbered("encoder.", ".net.", layers),
       .emb_dim = codebook.size(1),
       .hidden_dim = first.size(0)};
   const auto names = discrete_vae_weight_names(options);
@@ -91,7 +79,8 @@ int64_t import_discrete_vae(const StateDict& weights, const TokenizerClues& clue
     }
     put_weight(checkpoint, names.at(name), weight);
   }
-  return put_settings(checkpoint, DiscreteVae::kType, options);
+  put_settings(checkpoint, DiscreteVae::kType, options);
+  return options.num_tokens;
 }
 
 void put_openai_half(const StateDict& weights, const std::string& half, int64_t blocks_per_group,
@@ -122,24 +111,25 @@ int64_t import_openai_vae(const StateDict& weights, const TokenizerClues& clues,
   const OpenAiVaeOptions options{
       .image_size = image_size(clues, OpenAiVae::kGroups - 1),
       .num_tokens = decoder.at("input.w", 4).size(1),
-      .blocks_per_group = count_numbered(encoder, "group_1.block_", ".", 1),
+      .blocks_per_group = encoder.count_numbered("group_1.block_", ".", 1),
       .encoder_dim = encoder.at("input.w", 4).size(0),
       .decoder_dim = decoder.at("output.conv.w", 4).size(1),
       .emb_dim = decoder.at("input.w", 4).size(0)};
-  if (count_numbered(decoder, "group_1.block_", ".", 1) != options.blocks_per_group) {
+  if (decoder.count_numbered("group_1.block_", ".", 1) != options.blocks_per_group) {
     throw InputError("its encoder and decoder do not belong together");
   }
   put_openai_half(encoder, "encoder.", options.blocks_per_group, checkpoint);
   put_openai_half(decoder, "decoder.", options.blocks_per_group, checkpoint);
-  return put_settings(checkpoint, OpenAiVae::kType, options);
+  put_settings(checkpoint, OpenAiVae::kType, options);
+  return options.num_tokens;
 }
 
-TamingShape taming_shape(const StateDict& encoder) {
-  TamingShape shape{.hidden_dim = encoder.at("conv_in.weight", 4).size(0),
-                    .ch_mult = {},
-                    .num_res_blocks = count_numbered(encoder, "down.0.block.", "."),
-                    .z_channels = encoder.at("conv_out.weight", 4).size(0)};
-  const int64_t levels = count_numbered(encoder, "down.", ".");
+NetworkShape taming_shape(const StateDict& encoder) {
+  NetworkShape shape{.hidden_dim = encoder.at("conv_in.weight", 4).size(0),
+                     .ch_mult = {},
+                     .num_res_blocks = encoder.count_numbered("down.0.block.", "."),
+                     .z_channels = encoder.at("conv_out.weight", 4).size(0)};
+  const int64_t levels = encoder.count_numbered("down.", ".");
   for (int64_t level = 0; level < levels; ++level) {
     const std::string prefix = concat("down.", level, ".");
     shape.ch_mult.push_back(encoder.at(prefix + "block.0.conv1.weight", 4).size(0) /
@@ -173,15 +163,14 @@ int64_t import_vqgan(const StateDict& weights, const TokenizerClues& clues,
   }
   const int64_t width = weights.at("post_quant_conv.weight", 4).size(1);
   const Tensor codebook = taming_codebook(weights.under("quantize."), width);
-  VqganOptions options{.num_tokens = codebook.size(0),
-                       .emb_dim = width,
+  VqganOptions options{.quantiser = {.num_tokens = codebook.size(0), .emb_dim = width},
                        .black_level = clues.black_level,
                        .shape = taming_shape(weights.under("encoder."))};
   options.image_size = image_size(clues, std::ssize(options.shape.ch_mult) - 1);
   if (weights.has("quantize.proj.weight")) {
-    options.quantiser = Quantiser::kProjectedLogits;
+    options.quantiser.kind = QuantiserKind::kProjectedLogits;
   } else if (clues.is_gumbel || weights.at("quant_conv.weight", 4).size(0) != width) {
-    options.quantiser = Quantiser::kLogits;
+    options.quantiser.kind = QuantiserKind::kLogits;
   }
 
   put_weight(checkpoint, "codebook", codebook);
@@ -195,7 +184,8 @@ int64_t import_vqgan(const StateDict& weights, const TokenizerClues& clues,
       put_weight(checkpoint, ours + name, weight);
     }
   }
-  return put_settings(checkpoint, Vqgan::kType, options);
+  put_settings(checkpoint, Vqgan::kType, options);
+  return options.quantiser.num_tokens;
 }
 
 bool is_vqvae2(const StateDict& weights) {

@@ -1,5 +1,7 @@
 #include "dalle/checkpoint/import/state_dict.h"
 
+#include "dalle/checkpoint/import/torch_file.h"
+#include "dalle/checkpoint/safetensors.h"
 #include "dalle/core/error.h"
 
 namespace dalle {
@@ -36,6 +38,32 @@ StateDict StateDict::under(const std::string& prefix) const {
     }
   }
   return part;
+}
+
+int64_t StateDict::count_numbered(const std::string& prefix, const std::string& suffix,
+                                  int64_t first) const {
+  int64_t count = 0;
+  while (has_prefix(concat(prefix, first + count, suffix))) {
+    ++count;
+  }
+  return count;
+}
+
+StateDict read_state_dict(const std::filesystem::path& path) {
+  const Tensor bytes = map_file(path);
+  if (TorchFile::recognises(raw_bytes(bytes))) {
+    try {
+      TorchFile file(bytes);
+      return file.state_dict(file.root());
+    } catch (const InputError& error) {
+      throw InputError(path, ": ", error.what());
+    }
+  }
+  StateDict weights;
+  for (const auto& [name, tensor] : view_safetensors(bytes, path).tensors) {
+    weights.add(name, tensor);
+  }
+  return weights;
 }
 
 }  // namespace dalle

@@ -260,6 +260,14 @@ void TorchFile::collect(const PickleValue& value, const std::string& prefix, Sta
     }
   };
   for_each_entry(value, add_tensor);
+  // Python 2 gave an OrderedDict its entries as an argument, a list of pairs.
+  if (value.is_call_of("OrderedDict") && value.arguments->items.size() == 1) {
+    for (const PickleValue* pair : value.arguments->items[0]->items) {
+      if (pair->items.size() == 2) {
+        for_each_entry({.kind = Kind::kObject, .items = pair->items}, add_tensor);
+      }
+    }
+  }
   if (value.state != nullptr) {
     for_each_entry(*value.state, [&](const std::string& name, const PickleValue& attribute) {
       if (name == prefix + "_parameters" || name == prefix + "_buffers") {

@@ -220,6 +220,18 @@ namespace dalle {
 
 HWY_EXPORT(multiply_part);
 
+bool outruns_libtorch(int64_t weights) {
+  constexpr int64_t kMostWeights = 1 << 17;
+#if HWY_ARCH_X86
+  static const bool has_wider_vectors =
+      __builtin_cpu_is("amd") && (hwy::SupportedTargets() & HWY_TARGETS & HWY_AVX3) != 0;
+  if (has_wider_vectors) {
+    return true;
+  }
+#endif
+  return weights <= kMostWeights;
+}
+
 // The result is cut into tiles, one for each thread. A thread packs all the columns that it has and
 // reads all its rows, so the tiles are made as square as their count allows.
 void multiply_matrices(const MatrixProduct& product) {

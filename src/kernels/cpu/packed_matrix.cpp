@@ -235,6 +235,9 @@ int64_t PackedMatrix::bytes() const {
 // NOLINTNEXTLINE(readability-non-const-parameter): it is written through the struct
 void PackedMatrix::multiply(const float* input, int64_t rows, const float* bias,
                             float* output) const {
+  if (rows == 0) {
+    return;
+  }
   const PackedProduct product{.shape = shape_,
                               .format = format_,
                               .panels = panels_.get(),

@@ -3,14 +3,13 @@
 #include "dalle/ops/cpu_kernels.h"
 #include "dalle/ops/dropout.h"
 #include "dalle/ops/geglu.h"
+#include "dalle/ops/query_key_norm.h"
 
 namespace dalle {
 namespace {
 
 using torch::Tensor;
 namespace nn = torch::nn;
-
-constexpr int64_t kFeedForwardRatio = 4;
 
 // LayerScale (Touvron et al. 2021) as DALLE-pytorch applies it: deep layers start nearly silent.
 double initial_scale(int layer) {
@@ -31,7 +30,7 @@ Branch::Branch(const TransformerOptions& options, int index, const Branch* lende
     output_ = lender->output_;
   } else {
     const int64_t width =
-        is_attention() ? options.heads * options.dim_head : kFeedForwardRatio * dim;
+        is_attention() ? options.heads * options.dim_head : options.feed_forward_width();
     const int64_t parts = is_attention() ? 3 : 2;
     input_ = register_module(
         "input", nn::Linear(nn::LinearOptions(dim, parts * width).bias(!is_attention())));
@@ -40,11 +39,22 @@ Branch::Branch(const TransformerOptions& options, int index, const Branch* lende
   if (options.sandwich_norm) {
     output_norm_ = register_module("output_norm", nn::LayerNorm(nn::LayerNormOptions({dim})));
   }
-  scale_ = register_parameter("scale", torch::full({dim}, initial_scale(layer())));
+  scale_ = register_parameter("scale",
+                              torch::full({dim}, options.zero_init ? 1 : initial_scale(layer())));
+  if (options.zero_init) {
+    // A norm would blow the first small outputs up, so there it is the norm that starts at 0.
+    for (const Tensor& weight :
+         options.sandwich_norm ? output_norm_->parameters() : output_->parameters()) {
+      weight.detach().zero_();
+    }
+  }
 }
 
 Tensor Branch::forward_normed(const Tensor& normed, const Pass& pass) {
-  Tensor x = options_.shift_tokens ? pass.context->shift(index_, normed) : normed;
+  Tensor x = normed;
+  if (options_.shift_tokens) {
+    x = pass.context->shift(index_, pass.padding ? pass.padding->blank(x) : x);
+  }
   x = is_attention() ? attention(x, pass) : feed_forward(x, pass);
   return options_.sandwich_norm ? output_norm_(x.to(scale_.scalar_type())) : x;
 }
@@ -52,8 +62,14 @@ Tensor Branch::forward_normed(const Tensor& normed, const Pass& pass) {
 Tensor Branch::attention(const Tensor& x, const Pass& pass) {
   Tensor qkv = pass.context->project(x, input_->weight, {})
                    .unflatten(-1, {3, options_.heads, options_.dim_head});
+  if (options_.qk_norm) {
+    qkv = query_key_norm(qkv);
+  }
   if (pass.rotation) {
     qkv = pass.rotation->apply(qkv);
+  }
+  if (pass.padding) {
+    qkv = pass.padding->hide_keys(qkv);
   }
   const Tensor output = pass.context->project(pass.context->attend(layer(), qkv).flatten(2),
                                               output_->weight, output_->bias);

@@ -32,6 +32,36 @@ int64_t TransformerOptions::projection_owner(int64_t branch) const {
   return 2 * (std::ranges::find(ids, ids[branch / 2 % ids.size()]) - ids.begin()) + branch % 2;
 }
 
+ConvWindow TransformerOptions::window() const {
+  const auto reach = static_cast<int>(conv_kernel_size) - 1;
+  if (conv_window == ConvPlacement::kCorner) {
+    return {.above = reach, .left = reach, .right = 0};
+  }
+  if (reach % 2 != 0) {
+    throw InputError("--conv_kernel_size: a centred window needs an odd size, got ",
+                     conv_kernel_size);
+  }
+  return {.above = reach / 2, .left = reach / 2, .right = reach / 2};
+}
+
+int64_t count_parameters(const TransformerOptions& options, const TokenSpace& tokens) {
+  const int64_t dim = options.dim;
+  const int64_t classes = tokens.text_tokens + options.text_seq_len + tokens.image_tokens;
+  int64_t count = classes * (dim + 1) + 2 * dim;
+  count += options.share_input_output_emb ? 0 : classes * dim;
+  count += options.rotary_emb
+               ? 0
+               : (options.text_seq_len + 1 + tokens.grid.height + tokens.grid.width) * dim;
+  for (int64_t branch = 0; branch < 2 * options.depth; ++branch) {
+    count += (options.sandwich_norm ? 5 : 3) * dim;
+    if (options.projection_owner(branch) == branch) {
+      count += dim + (branch % 2 == 0 ? 4 * options.heads * options.dim_head * dim
+                                      : (3 * dim + 2) * options.feed_forward_width());
+    }
+  }
+  return count;
+}
+
 void TransformerOptions::declare(OptionSet& options) {
   options.begin_group("Model", Lifetime::kFixed);
   options.add("dim", dim, {1, 32768}, "Width of the transformer");
@@ -44,6 +74,9 @@ void TransformerOptions::declare(OptionSet& options) {
                       "Attention patterns, cycled over the layers");
   options.add_choice("conv_window", conv_window, conv_placement_names(),
                      "Where the query is in conv_like's window");
+  options.add("conv_kernel_size", conv_kernel_size, {1, 255}, "Side of that window");
+  options.add("ff_dim", ff_dim, {0, 1 << 17},
+              "Width within the feed-forward network; 0 is 4 x --dim");
   options.add("reversible", reversible,
               "Recompute activations, so that depth costs no memory for them");
   options.add("shift_tokens", shift_tokens, "Take some channels from the neighbouring tokens");
@@ -56,6 +89,9 @@ void TransformerOptions::declare(OptionSet& options) {
   options.add("shared_ff_ids", shared_ff_ids, "The same for the feed-forward weights");
   options.add("share_input_output_emb", share_input_output_emb,
               "Use the output projection as the embedding");
+  options.add("qk_norm", qk_norm, "Normalise queries and keys, which allows higher learning rates");
+  options.add("zero_init", zero_init, "Start the branches' output projections and the heads at 0");
+  options.add("skip_padding", skip_padding, "Spend no loss or compute on the captions' padding");
   options.begin_group("Loss", Lifetime::kRun);
   options.add("loss_img_weight", loss_img_weight, {0, 1e6},
               "Weight of the image loss against the text loss");

@@ -2,19 +2,16 @@
 
 #include <torch/utils.h>
 
-#include "dalle/kernels/cpu/attention.h"
 #include "dalle/models/transformer/rotary.h"
 #include "dalle/ops/head_loss.h"
 #include "dalle/ops/reversible.h"
-#include "dalle/ops/token_shift.h"
+#include "dalle/runtime/transfer.h"
 
 namespace dalle {
 namespace {
 
 using torch::Tensor;
 namespace nn = torch::nn;
-
-constexpr ConvWindow kCentredWindow{.above = 2, .left = 2, .right = 2};
 
 int count_positions(const TransformerOptions& options, const TokenSpace& tokens) {
   const int64_t positions = options.text_seq_len + tokens.grid.cells();
@@ -37,16 +34,11 @@ Transformer::Transformer(const TransformerOptions& options, const TokenSpace& to
     throw InputError("the sparse layout covers ", layout_.blocks * BlockLayout::kBlockSize, " of ",
                      positions, " positions");
   }
-  for (const AttentionType type : options.attn_types) {
-    masks_.try_emplace(
-        type,
-        AttentionPattern{.type = type,
-                         .text_positions = static_cast<int>(options.text_seq_len) + 1,
-                         .grid = tokens.grid,
-                         .window = options.conv_window == ConvPlacement::kCentred ? kCentredWindow
-                                                                                  : ConvWindow{},
-                         .layout = type == AttentionType::kSparse ? layout_ : BlockLayout{}});
+  if (options.skip_padding && options.dim_head < 2) {
+    throw InputError(
+        "--skip_padding takes one channel of each head, so --dim_head must be above 1");
   }
+  whole();
 
   add_embeddings();
   add_branches();
@@ -55,6 +47,10 @@ Transformer::Transformer(const TransformerOptions& options, const TokenSpace& to
   text_head_ =
       register_module("text_head", nn::Linear(dim, tokens.text_tokens + options.text_seq_len));
   image_head_ = register_module("image_head", nn::Linear(dim, tokens.image_tokens));
+  if (options.zero_init && !options.share_input_output_emb) {
+    text_head_->weight.detach().zero_();
+    image_head_->weight.detach().zero_();
+  }
 }
 
 void Transformer::add_embeddings() {
@@ -99,20 +95,14 @@ void Transformer::set_rotary_angles(const Tensor& angles) {
       angles.to(rotary_angles_.options(), /*non_blocking=*/false, /*copy=*/true));
 }
 
-AttentionMask& Transformer::mask(int layer) {
-  return masks_.at(options_.attention_type(layer));
-}
-
-Tensor Transformer::shift(int /*branch*/, const Tensor& x) {
-  return shift_tokens(x, options_.text_seq_len + 1, tokens_.grid);
-}
-
-Tensor Transformer::attend(int layer, const Tensor& qkv) {
-  if (attention_) {
-    return attention_(qkv, mask(layer));
+WholeSequence& Transformer::sequence(int64_t kept_tokens) {
+  if (!sequences_.contains(kept_tokens)) {
+    sequences_.try_emplace(
+        kept_tokens, options_,
+        WholeSequence::Shape{.grid = tokens_.grid, .kept_tokens = kept_tokens, .layout = layout_},
+        attention_);
   }
-  return qkv.is_cpu() ? tiled_attention(cpu_attention_kernel())(qkv, mask(layer))
-                      : libtorch_attention(qkv, mask(layer));
+  return sequences_.at(kept_tokens);
 }
 
 Tensor Transformer::with_padding_ids(const Tensor& text) const {
@@ -166,8 +156,11 @@ std::vector<nn::Linear> Transformer::decoding_projections() const {
 }
 
 Tensor Transformer::run_layers(Tensor x, SequenceContext& context,
-                               const std::optional<NoiseKey>& noise) {
+                               const std::optional<NoiseKey>& noise, const Tensor& hidden) {
   Pass pass{.context = &context, .noise = noise};
+  if (options_.skip_padding) {
+    pass.padding.emplace(hidden, x, options_.dim_head);
+  }
   if (options_.rotary_emb) {
     pass.rotation.emplace(context.at_positions(rotary_angles_, x.size(1)), options_.dim_head);
   }
@@ -210,30 +203,50 @@ Tensor Transformer::run_reversibly(const Tensor& x, const Pass& pass) const {
   return reversible_stack(x, std::move(stack));
 }
 
-Tensor Transformer::forward(const Tensor& text, const Tensor& image_tokens,
-                            const std::optional<NoiseKey>& noise) {
+Tensor Transformer::run_sequence(WholeSequence& positions, const Tensor& text,
+                                 const Tensor& image_tokens, const std::optional<NoiseKey>& noise) {
   const int64_t cells = tokens_.grid.cells();
   TORCH_CHECK(image_tokens.dim() == 2 && image_tokens.size(1) == cells,
               "transformer: expected image tokens of [batch, ", cells, "], got ",
               image_tokens.sizes());
+  const Tensor x = torch::cat(
+      {positions.trimmed(embed_text(text), 1), embed_image(image_tokens.narrow(1, 0, cells - 1))},
+      1);
   return run_layers(
-      torch::cat({embed_text(text), embed_image(image_tokens.narrow(1, 0, cells - 1))}, 1), *this,
-      noise);
+      x, positions, noise,
+      options_.skip_padding ? positions.trimmed(hidden_text_positions(text), 1) : Tensor());
+}
+
+Tensor Transformer::forward(const Tensor& text, const Tensor& image_tokens,
+                            const std::optional<NoiseKey>& noise) {
+  return run_sequence(whole(), text, image_tokens, noise);
 }
 
 TransformerLoss Transformer::loss(const Tensor& text, const Tensor& image_tokens,
                                   const std::optional<NoiseKey>& noise) {
-  const auto loss_of = [](const Tensor& hidden, const nn::Linear& head, const Tensor& targets) {
-    return head_loss({.hidden = hidden.flatten(0, 1),
-                      .weight = head->weight,
-                      .bias = head->bias,
-                      .targets = targets.flatten()});
+  const auto loss_of = [](const Tensor& states, const nn::Linear& head, const Tensor& targets) {
+    return head_loss(
+        {.hidden = states, .weight = head->weight, .bias = head->bias, .targets = targets});
   };
-  const std::vector<Tensor> hidden =
-      forward(text, image_tokens, noise)
-          .split_with_sizes({options_.text_seq_len, tokens_.grid.cells()}, 1);
-  const Tensor text_loss = loss_of(hidden[0], text_head_, with_padding_ids(text));
-  const Tensor image_loss = loss_of(hidden[1], image_head_, image_tokens);
+  // A sparse layer's blocks would move with the text's length.
+  const bool trims = options_.skip_padding && !options_.has_layers_of(AttentionType::kSparse);
+  const int64_t kept = trims ? text_tokens_to_keep(text) : options_.text_seq_len - 1;
+  const Tensor ids = to_device(text, device());
+  const std::vector<Tensor> states = run_sequence(sequence(kept), ids, image_tokens, noise)
+                                         .split_with_sizes({kept + 1, tokens_.grid.cells()}, 1);
+  Tensor text_states = states[0].flatten(0, 1);
+  Tensor targets = with_padding_ids(ids).slice(1, 0, kept + 1).flatten();
+  double text_share = 1;
+  if (options_.skip_padding) {
+    const Tensor rows = to_device(
+        (~hidden_text_positions(text)).slice(1, 0, kept + 1).flatten().nonzero().squeeze(1),
+        device());
+    text_states = text_states.index_select(0, rows);
+    targets = targets.index_select(0, rows);
+    text_share = static_cast<double>(rows.numel()) / static_cast<double>(text.numel());
+  }
+  const Tensor text_loss = loss_of(text_states, text_head_, targets) * text_share;
+  const Tensor image_loss = loss_of(states[1].flatten(0, 1), image_head_, image_tokens.flatten());
   const double weight = options_.loss_img_weight;
   return {.total = (text_loss + weight * image_loss) / (weight + 1),
           .text = text_loss,

@@ -1,44 +1,13 @@
 #include "dalle/models/vae/discrete_vae.h"
 
-#include <cmath>
-
-#include "dalle/ops/gumbel.h"
+#include "dalle/ops/linear.h"
 #include "layers.h"
+#include "relaxed_draw.h"
 
 namespace dalle {
-namespace {
 
 using torch::Tensor;
 namespace nn = torch::nn;
-
-// The function whose gradient ReinMax (Liu et al. 2023) passes on: right to second order, where the
-// relaxed draw's is right to first.
-Tensor reinmax_surrogate(const Tensor& logits, const Tensor& one_hot, double temperature) {
-  const Tensor midpoint = (one_hot + (logits.detach() / temperature).softmax(-1)) / 2;
-  const Tensor moved = midpoint.clamp_min(1e-20).log() + (logits - logits.detach());
-  return 2 * moved.softmax(-1) - logits.softmax(-1) / 2;
-}
-
-// A relaxed one-hot draw along the last dimension. Straight-through makes the value exactly one-hot
-// and keeps the relaxed draw's gradient.
-Tensor relaxed_draw(const Tensor& logits, double temperature, const VaeLossOptions& options,
-                    const NoiseKey& noise) {
-  Tensor soft = gumbel_softmax(logits, temperature, noise);
-  if (!options.straight_through && !options.reinmax) {
-    return soft;
-  }
-  const Tensor one_hot = torch::zeros_like(soft).scatter_(-1, soft.argmax(-1, /*keepdim=*/true), 1);
-  const Tensor surrogate = options.reinmax ? reinmax_surrogate(logits, one_hot, temperature) : soft;
-  return (surrogate - surrogate.detach()) + one_hot;
-}
-
-// KL(softmax(logits) || uniform) for each cell.
-Tensor kl_from_uniform(const Tensor& logits) {
-  const Tensor log_probabilities = logits.log_softmax(-1);
-  return (log_probabilities.exp() * log_probabilities).sum(-1) + std::log(logits.size(-1));
-}
-
-}  // namespace
 
 void DiscreteVaeOptions::declare(OptionSet& options) {
   options.begin_group("Model", Lifetime::kFixed);
@@ -52,19 +21,14 @@ void DiscreteVaeOptions::declare(OptionSet& options) {
   options.add("hidden_dim", hidden_dim, {1, 8192}, "Width of the convolutions");
 }
 
-void VaeLossOptions::declare(OptionSet& options) {
-  options.begin_group("Loss", Lifetime::kRun);
-  options.add("smooth_l1_loss", smooth_l1_loss, "Smooth L1 instead of the squared error");
-  options.add(
-      "kl_loss_weight", kl_loss_weight, {0, 1e6},
-      "Weight of the KL term, which is summed over the batch and the cells as in DALLE-pytorch");
-  options.add("straight_through", straight_through,
-              "Decode one-hot codes while training, as sampling will");
-  options.add("reinmax", reinmax, "Straight-through, with ReinMax's more accurate gradient");
+ImageGeometry DiscreteVaeOptions::geometry() const {
+  return {.image_size = static_cast<int>(image_size),
+          .channels = transparent ? 4 : 3,
+          .grid = halved_grid(image_size, num_layers),
+          .codebook_size = num_tokens};
 }
 
-DiscreteVae::DiscreteVae(const DiscreteVaeOptions& options)
-    : options_(options), grid_(halved_grid(options.image_size, options.num_layers)) {
+DiscreteVae::DiscreteVae(const DiscreteVaeOptions& options) : options_(options) {
   const int64_t channels = geometry().channels;
   const int64_t width = options.hidden_dim;
   codebook_ = register_parameter("codebook", torch::randn({options.num_tokens, options.emb_dim}));
@@ -106,17 +70,16 @@ std::vector<DiscreteVae::ResidualBlock> DiscreteVae::add_residual_blocks(nn::Mod
   return blocks;
 }
 
-ImageGeometry DiscreteVae::geometry() const {
-  return {.image_size = static_cast<int>(options_.image_size),
-          .channels = options_.transparent ? 4 : 3,
-          .grid = grid_,
-          .codebook_size = options_.num_tokens};
-}
-
 Tensor DiscreteVae::normalise(const Tensor& pixels) {
   Tensor normalised = pixels.clone(torch::MemoryFormat::ChannelsLast);
   normalised.narrow(1, 0, 3).mul_(2).sub_(1);
   return normalised;
+}
+
+Tensor DiscreteVae::denormalise(const Tensor& normalised) {
+  Tensor pixels = normalised.clone();
+  pixels.narrow(1, 0, 3).add_(1).div_(2);
+  return pixels;
 }
 
 Tensor DiscreteVae::run_blocks(const std::vector<ResidualBlock>& blocks, Tensor x) {
@@ -152,26 +115,23 @@ Tensor DiscreteVae::encode_grid(const Tensor& pixels) {
 }
 
 Tensor DiscreteVae::decode_grid(const Tensor& tokens) {
-  Tensor pixels = run_decoder(torch::embedding(codebook_, tokens));
-  pixels.narrow(1, 0, 3).add_(1).div_(2);
-  return pixels;
+  return denormalise(run_decoder(torch::embedding(codebook_, tokens)));
 }
 
 VaeLoss DiscreteVae::loss(const Tensor& pixels, const VaeLossOptions& options, double temperature,
                           const NoiseKey& noise) {
   const Tensor scores = logits(pixels).to(torch::kFloat);
   const Tensor choice = relaxed_draw(scores, temperature, options, noise.fork("gumbel"));
-  const Tensor decoded = run_decoder(choice.matmul(codebook_)).to(torch::kFloat);
+  const Tensor decoded = run_decoder(fast_linear(choice, codebook_.t(), {})).to(torch::kFloat);
 
-  const Tensor target = normalise(pixels);
-  const Tensor error = options.smooth_l1_loss ? torch::smooth_l1_loss(decoded, target)
-                                              : torch::mse_loss(decoded, target);
-  if (options.kl_loss_weight == 0) {
-    return {.total = error, .reconstruction = error};
+  const Tensor error = options.pixel_error(decoded, normalise(pixels));
+  VaeLoss loss{.total = error, .reconstruction = error, .decoded = denormalise(decoded)};
+  if (options.kl_loss_weight > 0) {
+    const Tensor kl = kl_from_uniform(scores);
+    loss.total = error + options.kl_loss_weight * kl.sum();
+    loss.kl = kl.mean();
   }
-  const Tensor kl = kl_from_uniform(scores);
-  return {
-      .total = error + options.kl_loss_weight * kl.sum(), .reconstruction = error, .kl = kl.mean()};
+  return loss;
 }
 
 }  // namespace dalle

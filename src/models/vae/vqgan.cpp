@@ -6,69 +6,180 @@ namespace dalle {
 namespace {
 
 using torch::Tensor;
+namespace nn = torch::nn;
 
-Grid checked_grid(const VqganOptions& options) {
-  constexpr int64_t kMaxLevels = 10;
-  const int64_t levels = std::ssize(options.shape.ch_mult);
-  if (levels < 1 || levels > kMaxLevels) {
-    throw InputError("--ch_mult: expected 1 to ", kMaxLevels, " levels, got ", levels);
-  }
-  return halved_grid(options.image_size, levels - 1);
+constexpr int kColours = 3;
+// The logit-Laplace loss keeps pixels this far from 0 and 1, where their logits are infinite.
+constexpr double kMargin = 0.1;
+
+Tensor channels_last(const Tensor& x) {
+  return x.permute({0, 2, 3, 1}).to(torch::kFloat);
+}
+
+Tensor channels_first(const Tensor& x) {
+  return x.permute({0, 3, 1, 2});
 }
 
 }  // namespace
 
-void VqganOptions::declare(OptionSet& options) {
-  options.begin_group("Model", Lifetime::kFixed);
-  options.add("image_size", image_size, {2, 4096}, "Side of the square pictures, in pixels");
-  options.add("num_tokens", num_tokens, {2, 1 << 20}, "Size of the codebook");
-  options.add("emb_dim", emb_dim, {1, 16384}, "Width of the codebook");
-  options.add_choice("quantiser", quantiser,
-                     {{"nearest", Quantiser::kNearest},
-                      {"logits", Quantiser::kLogits},
-                      {"projected_logits", Quantiser::kProjectedLogits}},
-                     "How features become tokens");
-  options.add("black_level", black_level, {-10, 0}, "What the network sees for black; white is 1");
+Tensor logit_laplace_loss(const Tensor& output, const Tensor& pixels) {
+  const std::vector<Tensor> parts = output.chunk(2, 1);
+  const Tensor x = pixels * (1 - 2 * kMargin) + kMargin;
+  // A flat background would shrink the scale, and grow the gradient, without end.
+  constexpr double kLeastLogScale = -5;
+  const Tensor log_scale = torch::softplus(parts[1] - kLeastLogScale) + kLeastLogScale;
+  return ((x.logit() - parts[0]).abs() * (-log_scale).exp() + log_scale + (2 * x * (1 - x)).log())
+      .mean();
+}
+
+void VqganOptions::declare_flags(OptionSet& options) {
+  options.add_choice("quantiser", quantiser.kind,
+                     {{"nearest", QuantiserKind::kNearest},
+                      {"logits", QuantiserKind::kLogits},
+                      {"projected_logits", QuantiserKind::kProjectedLogits},
+                      {"fsq", QuantiserKind::kScalar}},
+                     "How features become tokens, if not as --model has it");
+  options.add("normalise_codes", quantiser.normalise_codes,
+              "Give features and codes a length of 1; best with an --emb_dim of about 8");
+  options.add("fsq_levels", quantiser.fsq_levels, {2, 1 << 20},
+              "FSQ's levels for each feature (default: factors of --num_tokens)");
+  options.add("two_scales", two_scales, "Put coarse codes before the fine ones, as vqvae2 does");
+  options.add("logit_laplace", logit_laplace, "The DALL-E paper's reconstruction loss");
   shape.declare(options);
 }
 
-Vqgan::Vqgan(const VqganOptions& options) : options_(options), grid_(checked_grid(options)) {
-  const int64_t latent = options.shape.z_channels;
-  const int64_t features =
-      options.quantiser == Quantiser::kLogits ? options.num_tokens : options.emb_dim;
-  encoder_ = register_module("encoder", TamingNetwork::encoder(options.shape));
-  to_features_ = register_module("to_features", same_size_conv(latent, features, 1));
-  if (options.quantiser == Quantiser::kProjectedLogits) {
-    to_logits_ = register_module("to_logits", same_size_conv(features, options.num_tokens, 1));
-  }
-  codebook_ = register_parameter("codebook", torch::randn({options.num_tokens, options.emb_dim}));
-  from_codes_ = register_module("from_codes", same_size_conv(options.emb_dim, latent, 1));
-  decoder_ = register_module("decoder", TamingNetwork::decoder(options.shape));
+void VqganOptions::declare(OptionSet& options) {
+  options.begin_group("Model", Lifetime::kFixed);
+  options.add("image_size", image_size, {2, 4096}, "Side of the square pictures, in pixels");
+  options.add("num_tokens", quantiser.num_tokens, {2, 1 << 20}, "Size of the codebook");
+  options.add("emb_dim", quantiser.emb_dim, {1, 16384}, "Width of the codebook");
+  options.add("black_level", black_level, {-10, 0}, "What the network sees for black; white is 1");
+  options.add("hidden_dim", shape.hidden_dim, {1, 2048}, "The base width");
+  options.add("attn_levels", shape.attn_levels, {0, 9}, "The levels that have attention");
+  declare_flags(options);
 }
 
-ImageGeometry Vqgan::geometry() const {
-  return {.image_size = static_cast<int>(options_.image_size),
-          .channels = 3,
-          .grid = grid_,
-          .codebook_size = options_.num_tokens};
+ImageGeometry VqganOptions::geometry() const {
+  constexpr int64_t kMaxLevels = 10;
+  const int64_t least_levels = shape.network == NetworkKind::kLight ? 2 : 1;
+  const int64_t levels = std::ssize(shape.ch_mult);
+  if (levels < least_levels || levels > kMaxLevels) {
+    throw InputError("--ch_mult: expected ", least_levels, " to ", kMaxLevels, " levels, got ",
+                     levels);
+  }
+  Grid grid = halved_grid(image_size, shape.halvings());
+  if (two_scales) {
+    grid.height += (halved_grid(image_size, levels).cells() + grid.width - 1) / grid.width;
+  }
+  return {.image_size = static_cast<int>(image_size),
+          .channels = kColours,
+          .grid = grid,
+          .codebook_size = quantiser.num_tokens};
+}
+
+Vqgan::Vqgan(const VqganOptions& options) : options_(options) {
+  options.geometry();
+  encoder_ = register_module("encoder", Network::encoder(options.shape));
+  quantiser_ = make_quantiser(options.quantiser, *this);
+  const int64_t latent = options.shape.latent_width();
+  const int64_t features = quantiser_->feature_width();
+  const int64_t codes = quantiser_->code_width();
+  to_features_ = register_module("to_features", same_size_conv(latent, features, 1));
+  from_codes_ = register_module("from_codes", same_size_conv(codes, latent, 1));
+  if (options.two_scales) {
+    to_top_ = register_module(
+        "to_top", nn::Conv2d(nn::Conv2dOptions(latent, features, 4).stride(2).padding(1)));
+    from_top_ = register_module(
+        "from_top",
+        nn::ConvTranspose2d(nn::ConvTranspose2dOptions(codes, latent, 4).stride(2).padding(1)));
+  }
+  decoder_ = register_module(
+      "decoder", Network::decoder(options.shape, options.logit_laplace ? 2 * kColours : kColours));
+}
+
+Tensor Vqgan::signal_of(const Tensor& pixels) const {
+  return pixels * (1 - options_.black_level) + options_.black_level;
+}
+
+Tensor Vqgan::pixels_of(const Tensor& output) const {
+  return options_.logit_laplace
+             ? (output.narrow(1, 0, kColours).sigmoid() - kMargin) / (1 - 2 * kMargin)
+             : (output - options_.black_level) / (1 - options_.black_level);
+}
+
+Tensor Vqgan::through_scales(const Tensor& latent, const Quantise& quantise) const {
+  const auto through = [&](const auto& in, const auto& out, const Tensor& x) {
+    return run_convolution(out, channels_first(quantise(channels_last(run_convolution(in, x)))));
+  };
+  if (!options_.two_scales) {
+    return through(to_features_, from_codes_, latent);
+  }
+  const Tensor outline = through(to_top_, from_top_, latent);
+  return outline + through(to_features_, from_codes_, latent - outline);
 }
 
 Tensor Vqgan::encode_grid(const Tensor& pixels) {
-  const double black = options_.black_level;
-  const Tensor features =
-      to_features_(encoder_->forward((pixels * (1 - black) + black).contiguous()));
-  if (options_.quantiser != Quantiser::kNearest) {
-    return (to_logits_.is_empty() ? features : to_logits_(features)).argmax(1);
+  std::vector<Tensor> scales;
+  through_scales(encoder_->forward(signal_of(pixels)), [&](const Tensor& features) {
+    return quantiser_->codes_of(scales.emplace_back(quantiser_->tokens_of(features)));
+  });
+  if (options_.two_scales) {
+    // The last row of top tokens is filled up with token 0.
+    const Grid grid = geometry().grid;
+    const Tensor top = scales[0].flatten(1);
+    const int64_t room = grid.cells() - grid.width * grid.width;
+    scales[0] = torch::constant_pad_nd(top, {0, room - top.size(1)}).unflatten(1, {-1, grid.width});
   }
-  // The squared distance, less the part that is the same for every row.
-  return torch::linear(features.permute({0, 2, 3, 1}), -2 * codebook_, codebook_.square().sum(1))
-      .argmin(-1);
+  return torch::cat(scales, 1);
 }
 
 Tensor Vqgan::decode_grid(const Tensor& tokens) {
-  const double black = options_.black_level;
-  const Tensor codes = torch::embedding(codebook_, tokens).permute({0, 3, 1, 2});
-  return (decoder_->forward(from_codes_(codes)) - black) / (1 - black);
+  const int64_t side = tokens.size(2);
+  const auto spread = [&](const auto& layer, const Tensor& scale) {
+    return run_convolution(layer, channels_first(quantiser_->codes_of(scale)));
+  };
+  Tensor latent = spread(from_codes_, tokens.slice(1, -side));
+  if (options_.two_scales) {
+    const Tensor top = tokens.flatten(1).slice(1, 0, side * side / 4);
+    latent = spread(from_top_, top.unflatten(1, {side / 2, side / 2})) + latent;
+  }
+  return pixels_of(decoder_->forward(latent));
+}
+
+VaeLoss Vqgan::loss(const Tensor& pixels, const VaeLossOptions& options, double temperature,
+                    const NoiseKey& noise) {
+  const auto dropout = [&](const char* half) {
+    return NetworkDropout{.rate = options.dropout, .noise = noise.fork(half)};
+  };
+  const Tensor signal = signal_of(pixels);
+  std::vector<Quantised> scales;
+  const Tensor latent =
+      through_scales(encoder_->forward(signal, dropout("encoder")), [&](const Tensor& features) {
+        const TrainingDraw draw{.options = options,
+                                .temperature = temperature,
+                                .noise = noise.fork("gumbel", std::ssize(scales))};
+        return scales.emplace_back(quantiser_->quantise(features, draw)).codes;
+      });
+  const Tensor output = decoder_->forward(latent, dropout("decoder")).to(torch::kFloat);
+  const Tensor error = options_.logit_laplace ? logit_laplace_loss(output, pixels)
+                                              : options.pixel_error(output, signal);
+
+  const Quantised& fine = scales.back();
+  VaeLoss loss{.total = error,
+               .reconstruction = error,
+               .kl = fine.kl,
+               .quantisation = fine.distance,
+               .decoded = pixels_of(output),
+               .assignments = fine.assignments};
+  for (const Quantised& scale : scales) {
+    loss.total = scale.loss.defined() ? loss.total + scale.loss : loss.total;
+  }
+  if (const CodeAssignments& top = scales.front().assignments;
+      options_.two_scales && top.tokens.defined()) {
+    loss.assignments = {.features = torch::cat({top.features, fine.assignments.features}),
+                        .tokens = torch::cat({top.tokens, fine.assignments.tokens})};
+  }
+  return loss;
 }
 
 }  // namespace dalle

@@ -55,7 +55,9 @@ class Attention:
             return x.index_select(2, rows.flatten()).flatten(0, 1).unflatten(1, rows.shape)
 
         text = attend(*(x[:, :, : self.text] for x in (query, key, value)), is_causal=True)
-        image = attend(gather(query, self.queries), gather(key, self.keys), gather(value, self.keys), self.mask)
+        image = attend(
+            gather(query, self.queries), gather(key, self.keys), gather(value, self.keys), self.mask
+        )
         image = image.flatten(1, 2).index_select(1, self.back).unflatten(0, query.shape[:2])
         return torch.cat([text, image], 2)
 
@@ -95,7 +97,12 @@ class BestDalle(nn.Module):
         self.branches = []
         for index, (attention, feed_forward) in enumerate(self.layers):
             self.branches += [
-                (attention.scale, attention.fn.norm, *linear_layers(attention), patterns[index % len(patterns)]),
+                (
+                    attention.scale,
+                    attention.fn.norm,
+                    *linear_layers(attention),
+                    patterns[index % len(patterns)],
+                ),
                 (feed_forward.scale, feed_forward.fn.norm, *linear_layers(feed_forward), None),
             ]
         if compiled:

@@ -27,16 +27,27 @@ MODEL = dict(
     rotary_emb=False,
 )
 SPARSE = ["axial_row", "axial_col", "conv_like"]
-SMALL_VAE = VAE | dict(image_size=32, num_tokens=512, codebook_dim=32, hidden_dim=32, num_resnet_blocks=0)
+SMALL_VAE = VAE | dict(
+    image_size=32, num_tokens=512, codebook_dim=32, hidden_dim=32, num_resnet_blocks=0
+)
 SMALL_MODEL = MODEL | dict(
-    num_text_tokens=300, text_seq_len=8, dim=64, depth=3, heads=2, dim_head=32, attn_types=SPARSE, shift_tokens=True
+    num_text_tokens=300,
+    text_seq_len=8,
+    dim=64,
+    depth=3,
+    heads=2,
+    dim_head=32,
+    attn_types=SPARSE,
+    shift_tokens=True,
 )
 
 TRAIN_DALLE = dict(task="train_dalle", model=MODEL, vae=VAE, batch=4, rate=3e-4, clip=0.5)
 TRAIN_VAE = dict(task="train_vae", vae=VAE, batch=8, rate=1e-3, clip=0, kl=0)
 SAMPLE = dict(task="sample", model=MODEL, vae=VAE, batch=1)
 ATTENTION = dict(task="attention", side=32, text=256, heads=8, dim_head=64, batch=4)
-DEEP = TRAIN_DALLE | dict(model=MODEL | dict(depth=8, attn_types=SPARSE), vae=VAE | dict(image_size=256))
+DEEP = TRAIN_DALLE | dict(
+    model=MODEL | dict(depth=8, attn_types=SPARSE), vae=VAE | dict(image_size=256)
+)
 
 
 @dataclass
@@ -68,9 +79,13 @@ def cpu_works():
     eager = Contender("best eager PyTorch", "best", target=1.5)
     small_dalle = dict(model=SMALL_MODEL, vae=SMALL_VAE, batch=16, cached_tokens=True)
     works = {
-        "train_dalle": Work(TRAIN_DALLE, [shipped(4), tuned(), best(1)], limits={"flops": 0.8}, memory_target=0.6),
+        "train_dalle": Work(
+            TRAIN_DALLE, [shipped(4), tuned(), best(1)], limits={"flops": 0.8}, memory_target=0.6
+        ),
         "deep": Work(DEEP, [shipped(3, rounds=2), best(1.15, rounds=3)]),
-        "train_vae": Work(TRAIN_VAE, [shipped(1.5), tuned(), Contender("best eager PyTorch", "best", rounds=3)]),
+        "train_vae": Work(
+            TRAIN_VAE, [shipped(1.5), tuned(), Contender("best eager PyTorch", "best", rounds=3)]
+        ),
         "generate": Work(
             SAMPLE,
             [
@@ -83,11 +98,19 @@ def cpu_works():
             limits={"bytes": 0.7},
         ),
         "small_dalle": Work(TRAIN_DALLE | small_dalle, [eager], rounds=9, calls=50),
-        "small_vae": Work(TRAIN_VAE | dict(vae=SMALL_VAE, batch=16, clip=0.1, kl=3e-6), [eager], rounds=9, calls=50),
+        "small_vae": Work(
+            TRAIN_VAE | dict(vae=SMALL_VAE, batch=16, clip=0.1, kl=3e-6),
+            [eager],
+            rounds=9,
+            calls=50,
+        ),
     }
     for pattern in [*SPARSE, "full", "sparse"]:
         masked, causal = (3, 1.7) if pattern in SPARSE else (None, None)
-        others = [Contender("masked", "masked", target=masked), Contender("dense causal", "causal", target=causal)]
+        others = [
+            Contender("masked", "masked", target=masked),
+            Contender("dense causal", "causal", target=causal),
+        ]
         works[pattern] = attention(pattern, others)
     return works
 
@@ -104,7 +127,10 @@ def gpu_works(rehearsal):
     }
     for pattern in ["axial_row", "axial_col", "full"]:
         causal, flex = (None, None) if pattern == "full" else (1.5, 1)
-        others = [Contender("dense causal", "causal", target=causal), Contender("FlexAttention", "flex", target=flex)]
+        others = [
+            Contender("dense causal", "causal", target=causal),
+            Contender("FlexAttention", "flex", target=flex),
+        ]
         size = dict(side=4, text=8) if rehearsal else dict(batch=32)
         works[pattern] = attention(pattern, others[: 1 if rehearsal else 2], calls=20, **size)
     return works
@@ -130,8 +156,15 @@ def prepare(settings, folder):
         for weight in vae.encoder.parameters():
             weight.data *= 2  # so that the tokens vary
         model = DALLE(vae=vae, **settings["model"])
-        saved = {"hparams": settings["model"], "vae_params": settings["vae"], "version": "1.6.6", "weights": model.state_dict()}
-        inputs["text"] = torch.randint(settings["model"]["num_text_tokens"], (batch, model.text_seq_len))
+        saved = {
+            "hparams": settings["model"],
+            "vae_params": settings["vae"],
+            "version": "1.6.6",
+            "weights": model.state_dict(),
+        }
+        inputs["text"] = torch.randint(
+            settings["model"]["num_text_tokens"], (batch, model.text_seq_len)
+        )
         inputs["text"][:, model.text_seq_len * 3 // 4 :] = 0
         if settings["task"] == "sample" or settings.get("cached_tokens"):
             del inputs["pictures"]

@@ -2,6 +2,7 @@
 
 #include <torch/types.h>
 
+#include <filesystem>
 #include <map>
 
 namespace dalle {
@@ -18,6 +19,12 @@ struct StateDict {
   const torch::Tensor& at(const std::string& name, int64_t dimensions) const;
   // Those whose names start with `prefix`, without it.
   StateDict under(const std::string& prefix) const;
+  // How many of PREFIX first SUFFIX, PREFIX first+1 SUFFIX, ... start the name of a tensor.
+  int64_t count_numbered(const std::string& prefix, const std::string& suffix,
+                         int64_t first = 0) const;
 };
+
+// A file of nothing but weights, from torch.save or safetensors.
+StateDict read_state_dict(const std::filesystem::path& path);
 
 }  // namespace dalle

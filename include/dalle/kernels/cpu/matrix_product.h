@@ -34,4 +34,8 @@ struct MatrixProduct {
 // Each element is summed in order of depth, whatever the sizes and the number of threads.
 void multiply_matrices(const MatrixProduct& product);
 
+// Whether to use it for a product with this many weights, instead of LibTorch's MKL. MKL packs and
+// shares out small ones badly, and on AMD's processors it does not use AVX-512.
+bool outruns_libtorch(int64_t weights);
+
 }  // namespace dalle

@@ -5,6 +5,7 @@
 #include <torch/nn/modules/normalization.h>
 
 #include "dalle/models/transformer/options.h"
+#include "dalle/models/transformer/padding.h"
 #include "dalle/ops/linear.h"
 #include "dalle/ops/rotation.h"
 #include "dalle/runtime/noise.h"
@@ -36,6 +37,7 @@ class SequenceContext {
 struct Pass {
   SequenceContext* context = nullptr;
   std::optional<Rotation> rotation;
+  std::optional<PaddingMask> padding;
   std::optional<NoiseKey> noise;  // dropout acts only with this
 };
 

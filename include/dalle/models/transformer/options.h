@@ -7,7 +7,7 @@ namespace dalle {
 
 const Choices<AttentionType>& attention_type_names();
 
-// DALLE-pytorch moved conv_like's 5 x 5 window in release 1.5.0, from around the query to above and
+// DALLE-pytorch moved conv_like's window in release 1.5.0, from around the query to above and
 // left of it.
 enum class ConvPlacement : uint8_t { kCorner, kCentred };
 
@@ -21,6 +21,8 @@ struct TransformerOptions {
   int64_t text_seq_len = 256;
   std::vector<AttentionType> attn_types{AttentionType::kFull};
   ConvPlacement conv_window = ConvPlacement::kCorner;
+  int64_t conv_kernel_size = 5;
+  int64_t ff_dim = 0;
   bool reversible = false;
   bool shift_tokens = false;
   bool rotary_emb = false;
@@ -29,6 +31,9 @@ struct TransformerOptions {
   std::vector<std::string> shared_attn_ids;
   std::vector<std::string> shared_ff_ids;
   bool share_input_output_emb = false;
+  bool qk_norm = false;
+  bool zero_init = false;
+  bool skip_padding = false;
   double loss_img_weight = 7;
   double attn_dropout = 0;
   double ff_dropout = 0;
@@ -39,6 +44,8 @@ struct TransformerOptions {
     return attn_types[layer % attn_types.size()];
   }
   bool has_layers_of(AttentionType type) const;
+  int64_t feed_forward_width() const { return ff_dim > 0 ? ff_dim : 4 * dim; }
+  ConvWindow window() const;
   // Branch 2i is layer i's attention and 2i + 1 its feed-forward network. Returns the first branch
   // that has the same projections as this one, which may be itself.
   int64_t projection_owner(int64_t branch) const;
@@ -50,5 +57,8 @@ struct TokenSpace {
   int64_t image_tokens = 0;
   Grid grid;
 };
+
+// Of the transformer that these describe, without building it.
+int64_t count_parameters(const TransformerOptions& options, const TokenSpace& tokens);
 
 }  // namespace dalle

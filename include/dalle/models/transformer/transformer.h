@@ -2,8 +2,7 @@
 
 #include <torch/nn/modules/embedding.h>
 
-#include "dalle/models/transformer/branch.h"
-#include "dalle/ops/attention.h"
+#include "dalle/models/transformer/sequence.h"
 #include "dalle/ops/residual.h"
 
 namespace dalle {
@@ -25,13 +24,15 @@ class Transformer : public torch::nn::Module, public SequenceContext {
 
   // Sparse layers use `layout`, which must then cover every position.
   Transformer(const TransformerOptions& options, const TokenSpace& tokens, BlockLayout layout = {});
+  Transformer(const Transformer&) = delete;
+  Transformer& operator=(const Transformer&) = delete;
+  ~Transformer() override = default;
 
   const TransformerOptions& options() const { return options_; }
   const TokenSpace& tokens() const { return tokens_; }
   const BlockLayout& sparse_layout() const { return layout_; }
   torch::Device device() const { return final_norm_->weight.device(); }
-  // Layers of one type share one.
-  AttentionMask& mask(int layer);
+  AttentionMask& mask(int layer) { return whole().mask(layer); }
 
   // The default is our CPU kernel on the CPU, and LibTorch's attention elsewhere.
   void set_attention(AttentionFunction attention) { attention_ = std::move(attention); }
@@ -39,8 +40,12 @@ class Transformer : public torch::nn::Module, public SequenceContext {
   void set_rotary_angles(const torch::Tensor& angles);
 
   // As the context of positions that start the sequence.
-  torch::Tensor attend(int layer, const torch::Tensor& qkv) override;
-  torch::Tensor shift(int branch, const torch::Tensor& x) override;
+  torch::Tensor attend(int layer, const torch::Tensor& qkv) override {
+    return whole().attend(layer, qkv);
+  }
+  torch::Tensor shift(int branch, const torch::Tensor& x) override {
+    return whole().shift(branch, x);
+  }
 
   // [batch, text_seq_len + 1, dim]
   torch::Tensor embed_text(const torch::Tensor& text);
@@ -49,8 +54,10 @@ class Transformer : public torch::nn::Module, public SequenceContext {
   // [batch, 1] tokens of the cell whose number is in `cell`, [1] -> [batch, 1, dim]
   torch::Tensor embed_cell(const torch::Tensor& image_tokens, const torch::Tensor& cell) const;
   // Every layer, and the final norm. The model and the context must outlive the backward pass.
+  // `hidden` is hidden_text_positions, if `x` has padding; it matters only with skip_padding.
   torch::Tensor run_layers(torch::Tensor x, SequenceContext& context,
-                           const std::optional<NoiseKey>& noise = std::nullopt);
+                           const std::optional<NoiseKey>& noise = std::nullopt,
+                           const torch::Tensor& hidden = {});
 
   // [batch, text_seq_len + cells, dim]. Position t < text_seq_len predicts text token t, and
   // position text_seq_len + j predicts image token j.
@@ -64,12 +71,20 @@ class Transformer : public torch::nn::Module, public SequenceContext {
   // The linear layers that an image position passes through, in order.
   std::vector<torch::nn::Linear> decoding_projections() const;
 
+  // `text` may be on the CPU, from where skip_padding can read it without waiting for a GPU. The
+  // padding's share of the text loss is then 0.
   TransformerLoss loss(const torch::Tensor& text, const torch::Tensor& image_tokens,
                        const std::optional<NoiseKey>& noise = std::nullopt);
 
  private:
   void add_embeddings();
   void add_branches();
+  WholeSequence& sequence(int64_t kept_tokens);
+  WholeSequence& whole() { return sequence(options_.text_seq_len - 1); }
+  // As `forward`, for the positions that the sequence keeps.
+  torch::Tensor run_sequence(WholeSequence& positions, const torch::Tensor& text,
+                             const torch::Tensor& image_tokens,
+                             const std::optional<NoiseKey>& noise);
   // With the final norm.
   NormedStream run_branches(const torch::Tensor& x, const Pass& pass);
   torch::Tensor run_reversibly(const torch::Tensor& x, const Pass& pass) const;
@@ -80,8 +95,8 @@ class Transformer : public torch::nn::Module, public SequenceContext {
   TransformerOptions options_;
   TokenSpace tokens_;
   BlockLayout layout_;
-  std::map<AttentionType, AttentionMask> masks_;
   AttentionFunction attention_;
+  std::map<int64_t, WholeSequence> sequences_;  // by the text tokens kept
 
   // Tied embeddings have no tables of their own, and rotary models no learned positions.
   torch::nn::Embedding text_embedding_{nullptr};

@@ -2,8 +2,7 @@
 
 #include <torch/nn/modules/conv.h>
 
-#include "dalle/models/vae/image_tokenizer.h"
-#include "dalle/runtime/noise.h"
+#include "dalle/models/vae/trainable_tokenizer.h"
 
 namespace dalle {
 
@@ -17,31 +16,19 @@ struct DiscreteVaeOptions {
   int64_t hidden_dim = 256;
 
   void declare(OptionSet& options);
-};
 
-struct VaeLossOptions {
-  bool smooth_l1_loss = false;
-  double kl_loss_weight = 0;
-  bool straight_through = false;
-  bool reinmax = false;
-
-  void declare(OptionSet& options);
-};
-
-struct VaeLoss {
-  torch::Tensor total;
-  torch::Tensor reconstruction;
-  torch::Tensor kl;  // per cell, in nats; undefined when its weight is 0
+  // An InputError if the options do not fit together.
+  ImageGeometry geometry() const;
 };
 
 // DALLE-pytorch's DiscreteVAE: convolutions around a codebook, trained through a Gumbel-softmax.
-class DiscreteVae final : public ImageTokenizer {
+class DiscreteVae final : public TrainableTokenizer {
  public:
   static constexpr std::string_view kType = "dvae";
 
   explicit DiscreteVae(const DiscreteVaeOptions& options);
 
-  ImageGeometry geometry() const override;
+  ImageGeometry geometry() const override { return options_.geometry(); }
   std::string type() const override { return std::string(kType); }
   OptionValues settings() const override { return stored_values(options_); }
 
@@ -49,7 +36,8 @@ class DiscreteVae final : public ImageTokenizer {
   torch::Tensor logits(const torch::Tensor& pixels);
 
   VaeLoss loss(const torch::Tensor& pixels, const VaeLossOptions& options, double temperature,
-               const NoiseKey& noise);
+               const NoiseKey& noise) override;
+  torch::Tensor last_weight() const override { return to_pixels_->weight; }
 
  private:
   struct ResidualBlock {
@@ -67,9 +55,9 @@ class DiscreteVae final : public ImageTokenizer {
   torch::Tensor run_decoder(const torch::Tensor& codes);
   // Colours go from [0, 1] to [-1, 1]; alpha stays.
   static torch::Tensor normalise(const torch::Tensor& pixels);
+  static torch::Tensor denormalise(const torch::Tensor& normalised);
 
   DiscreteVaeOptions options_;
-  Grid grid_;
   torch::Tensor codebook_;
   std::vector<torch::nn::Conv2d> down_;
   std::vector<ResidualBlock> encoder_blocks_;

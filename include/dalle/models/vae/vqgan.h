@@ -2,52 +2,73 @@
 
 #include <torch/nn/modules/conv.h>
 
-#include "dalle/models/vae/image_tokenizer.h"
-#include "dalle/models/vae/taming_network.h"
+#include "dalle/models/vae/network.h"
+#include "dalle/models/vae/quantiser.h"
 
 namespace dalle {
 
-// How a cell's features become a token.
-enum class Quantiser : uint8_t {
-  kNearest,          // the closest codebook row
-  kLogits,           // the features are logits, and the largest wins
-  kProjectedLogits,  // the same after one more projection
-};
-
 struct VqganOptions {
   int64_t image_size = 256;
-  int64_t num_tokens = 1024;
-  int64_t emb_dim = 256;
-  Quantiser quantiser = Quantiser::kNearest;
+  QuantiserOptions quantiser;
+  bool two_scales = false;
+  bool logit_laplace = false;
   double black_level = -1;
-  TamingShape shape;
+  NetworkShape shape;
 
   void declare(OptionSet& options);
+  // Those that train_vae takes as they are.
+  void declare_flags(OptionSet& options);
+
+  // An InputError if the options do not fit together.
+  ImageGeometry geometry() const;
 };
 
-// taming-transformers' VQModel and GumbelVQ, and dalle-lightning's tokenizers on the same network.
-class Vqgan final : public ImageTokenizer {
+// Every tokenizer that is an encoder, a quantiser and a decoder: taming-transformers' VQModel and
+// GumbelVQ, dalle-lightning's, and FSQ.
+//
+// With two scales, the latent is first quantised at half its side, and then what those top codes
+// miss is quantised at the whole side, with the same codebook. The top tokens are the grid's first
+// rows, so the transformer draws the outline before the detail.
+class Vqgan final : public TrainableTokenizer {
  public:
   static constexpr std::string_view kType = "vqgan";
 
   explicit Vqgan(const VqganOptions& options);
 
-  ImageGeometry geometry() const override;
+  ImageGeometry geometry() const override { return options_.geometry(); }
   std::string type() const override { return std::string(kType); }
   OptionValues settings() const override { return stored_values(options_); }
 
+  VaeLoss loss(const torch::Tensor& pixels, const VaeLossOptions& options, double temperature,
+               const NoiseKey& noise) override;
+  torch::Tensor last_weight() const override { return decoder_->last_weight(); }
+  torch::Tensor nearest_codebook() const override { return quantiser_->nearest_codebook(); }
+
  private:
+  // From features to codes, both [batch, side, side, width].
+  using Quantise = std::function<torch::Tensor(const torch::Tensor& features)>;
+
   torch::Tensor encode_grid(const torch::Tensor& pixels) override;
   torch::Tensor decode_grid(const torch::Tensor& tokens) override;
 
+  // Calls `quantise` for each scale, the top first, and returns the decoder's input.
+  torch::Tensor through_scales(const torch::Tensor& latent, const Quantise& quantise) const;
+  // Pixels as the network sees them.
+  torch::Tensor signal_of(const torch::Tensor& pixels) const;
+  torch::Tensor pixels_of(const torch::Tensor& output) const;
+
   VqganOptions options_;
-  Grid grid_;
-  std::shared_ptr<TamingNetwork> encoder_;
+  std::shared_ptr<Network> encoder_;
+  std::unique_ptr<Quantiser> quantiser_;
   torch::nn::Conv2d to_features_{nullptr};
-  torch::nn::Conv2d to_logits_{nullptr};  // only for kProjectedLogits
-  torch::Tensor codebook_;
   torch::nn::Conv2d from_codes_{nullptr};
-  std::shared_ptr<TamingNetwork> decoder_;
+  torch::nn::Conv2d to_top_{nullptr};
+  torch::nn::ConvTranspose2d from_top_{nullptr};
+  std::shared_ptr<Network> decoder_;
 };
+
+// The DALL-E paper's reconstruction loss, appendix A.3: the mean negative log-density of the pixels
+// under Laplace distributions of their logits. `output` holds the means, then the log-scales.
+torch::Tensor logit_laplace_loss(const torch::Tensor& output, const torch::Tensor& pixels);
 
 }  // namespace dalle

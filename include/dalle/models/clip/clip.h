@@ -1,0 +1,56 @@
+#pragma once
+
+#include <torch/nn/modules/embedding.h>
+
+#include "dalle/models/clip/tower.h"
+#include "dalle/text/text_tokenizer.h"
+
+namespace dalle {
+
+struct ClipOptions {
+  int64_t image_size = 128;
+  int64_t patch_size = 16;
+  int64_t text_seq_len = 75;  // without the start and end tokens
+  int64_t dim_latent = 256;
+  TowerShape text;
+  TowerShape image;
+
+  void declare(OptionSet& options);
+};
+
+// CLIP (Radford et al. 2021): captions and pictures as directions in one space, close where they
+// match. The arithmetic is that of OpenAI's vision transformers.
+class Clip final : public torch::nn::Module {
+ public:
+  Clip(const ClipOptions& options, std::shared_ptr<const TextTokenizer> tokenizer);
+
+  const ClipOptions& options() const { return options_; }
+  const std::shared_ptr<const TextTokenizer>& tokenizer() const { return tokenizer_; }
+  torch::Device device() const { return logit_scale_.device(); }
+
+  // Both give [batch, dim_latent], of length 1.
+  // `text` is on the CPU, [batch, text_seq_len], padded with 0.
+  torch::Tensor embed_text(const torch::Tensor& text);
+  // Pictures of any size are resized, and laid over white if they have alpha.
+  torch::Tensor embed_pictures(const torch::Tensor& pixels);
+
+  // The cosine between each picture and its own caption, or the one caption: [batch].
+  torch::Tensor match(const torch::Tensor& text, const torch::Tensor& pixels);
+  // [captions, pictures]: the cosines, times a learned scale.
+  torch::Tensor logits(const torch::Tensor& text, const torch::Tensor& pixels);
+
+ private:
+  ClipOptions options_;
+  std::shared_ptr<const TextTokenizer> tokenizer_;
+  torch::nn::Embedding token_embedding_{nullptr};
+  torch::Tensor text_positions_;
+  std::shared_ptr<Tower> text_tower_;
+  torch::Tensor patch_weight_;
+  torch::Tensor class_token_;
+  torch::Tensor patch_positions_;
+  torch::nn::LayerNorm patch_norm_{nullptr};
+  std::shared_ptr<Tower> image_tower_;
+  torch::Tensor logit_scale_;
+};
+
+}  // namespace dalle

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <torch/nn/module.h>
+
+#include <functional>
+
+#include "dalle/core/options.h"
+#include "dalle/runtime/noise.h"
+
+// The encoders and decoders around a Vqgan's quantiser.
+namespace dalle {
+
+enum class NetworkKind : uint8_t {
+  kTaming,  // taming-transformers' (Esser et al. 2021), under its parameter names
+  kLight,   // one convolution a level, and residual blocks only at the last
+};
+
+struct NetworkShape {
+  NetworkKind network = NetworkKind::kTaming;
+  int64_t hidden_dim = 128;
+  std::vector<int64_t> ch_mult{1, 1, 2, 2, 4};  // one for each level; level 0 is the largest
+  int64_t num_res_blocks = 2;
+  std::vector<int64_t> attn_levels;
+  int64_t z_channels = 256;
+
+  // All but hidden_dim and attn_levels, which train_vae's flags give in other ways.
+  void declare(OptionSet& options);
+
+  int64_t width_at(int64_t level) const { return hidden_dim * ch_mult[level]; }
+  int64_t halvings() const { return std::ssize(ch_mult) - 1; }
+  // Of the encoder's result.
+  int64_t latent_width() const {
+    return network == NetworkKind::kLight ? width_at(halvings()) : z_channels;
+  }
+};
+
+struct NetworkDropout {
+  double rate = 0;
+  NoiseKey noise;
+};
+
+// A chain of steps on [batch, channels, height, width].
+class Network : public torch::nn::Module {
+ public:
+  // [batch, 3, size, size] -> [batch, latent width, side, side], halving between levels
+  static std::shared_ptr<Network> encoder(const NetworkShape& shape);
+  // The other way, to so many channels.
+  static std::shared_ptr<Network> decoder(const NetworkShape& shape, int64_t channels);
+
+  torch::Tensor forward(torch::Tensor x, const NetworkDropout& dropout = {}) const;
+  const torch::Tensor& last_weight() const { return last_weight_; }
+
+ protected:
+  using Step = std::function<torch::Tensor(const torch::Tensor&, const NetworkDropout&)>;
+
+  void add_step(Step step) { steps_.push_back(std::move(step)); }
+  void add_step(const std::function<torch::Tensor(const torch::Tensor&)>& step);
+  // Of 3 x 3, to this width.
+  void add_convolution(const std::string& name, int64_t to);
+
+  // After the last step.
+  int64_t width() const { return width_; }
+  // Returns the width before.
+  int64_t set_width(int64_t to) { return std::exchange(width_, to); }
+
+ private:
+  std::vector<Step> steps_;
+  torch::Tensor last_weight_;
+  int64_t width_ = 0;
+};
+
+}  // namespace dalle

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "dalle/checkpoint/checkpoint.h"
+
+namespace dalle {
+
+// --ema_decay. A checkpoint holds the average as the model, so that everything which reads it gets
+// the average, and the weights that go on training apart.
+class WeightAverage {
+ public:
+  // With a decay of 0 it does nothing.
+  WeightAverage(const torch::nn::Module& model, double decay);
+
+  // `step` counts from 0. The decay is lower at first, so that the random start is soon forgotten.
+  void update(int64_t step) const;
+
+  // Runs `work` with the average in the model.
+  void with_average(const std::function<void()>& work);
+
+  void save(Checkpoint& checkpoint) const;
+  // The model must have loaded the checkpoint before this object was made.
+  void load(const Checkpoint& checkpoint) const;
+
+ private:
+  void exchange();
+
+  double decay_;
+  std::vector<std::string> names_;
+  std::vector<torch::Tensor> weights_;
+  std::vector<torch::Tensor> others_;  // the average, unless the model has it
+};
+
+}  // namespace dalle

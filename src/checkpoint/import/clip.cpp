@@ -1,0 +1,150 @@
+#include "dalle/checkpoint/import/clip.h"
+
+#include <nlohmann/json.hpp>
+
+#include <cmath>
+
+#include "dalle/checkpoint/import/state_dict.h"
+#include "dalle/core/files.h"
+#include "dalle/models/clip/clip.h"
+#include "dalle/text/clip_bpe.h"
+#include "dalle/text/tokenizer_choice.h"
+
+namespace dalle {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+using torch::Tensor;
+
+constexpr uint64_t kMaxConfigBytes = 1 << 20;
+constexpr std::array kWeightFiles{"model.safetensors", "pytorch_model.bin"};
+
+// The weights tell everything but the heads and the activation.
+TowerShape put_tower(const StateDict& weights, const json& config, int64_t default_heads,
+                     const std::string& ours, Checkpoint& checkpoint) {
+  const std::string activation = config.value("hidden_act", "quick_gelu");
+  if (activation != "quick_gelu" && activation != "gelu") {
+    throw InputError("we do not run its activation, ", activation);
+  }
+  constexpr double kNormEpsilon = 1e-5;
+  if (config.value("layer_norm_eps", kNormEpsilon) != kNormEpsilon) {
+    throw InputError("its layer_norm_eps is not OpenAI's ", kNormEpsilon);
+  }
+  const StateDict layers = weights.under("encoder.layers.");
+  const Tensor& first = layers.at("0.mlp.fc1.weight", 2);
+  const TowerShape shape{.dim = first.size(1),
+                         .depth = layers.count_numbered("", "."),
+                         .heads = config.value("num_attention_heads", default_heads),
+                         .ff_dim = first.size(0),
+                         .exact_gelu = activation == "gelu"};
+  const std::map<std::string, std::string> names{{"layer_norm1", "attention_norm"},
+                                                 {"self_attn.out_proj", "mix"},
+                                                 {"layer_norm2", "feed_forward_norm"},
+                                                 {"mlp.fc1", "widen"},
+                                                 {"mlp.fc2", "narrow"}};
+  for (int64_t index = 0; index < shape.depth; ++index) {
+    const StateDict layer = layers.under(concat(index, "."));
+    const std::string prefix = concat(ours, "layers.", index, ".");
+    for (const std::string part : {".weight", ".bias"}) {
+      const int64_t rank = part == ".weight" ? 2 : 1;
+      std::vector<Tensor> qkv;
+      for (const char* letter : {"q", "k", "v"}) {
+        qkv.push_back(layer.at(concat("self_attn.", letter, "_proj", part), rank));
+        if (qkv.back().size(0) != shape.dim || qkv.back().size(-1) != shape.dim) {
+          throw InputError("its layers differ in width");
+        }
+      }
+      checkpoint.put_tensor(concat(prefix, "qkv", part), torch::cat(qkv));
+      for (const auto& [theirs, name] : names) {
+        checkpoint.put_tensor(concat(prefix, name, part),
+                              layer.at(theirs + part, name.ends_with("norm") ? 1 : rank));
+      }
+    }
+  }
+  return shape;
+}
+
+Checkpoint convert(const StateDict& weights, const json& config, const fs::path& folder) {
+  const auto settings = [&](const std::string& key) {
+    // Old files repeat the settings that differ from the defaults, and those win.
+    json merged = json::object();
+    for (const std::string& name : {key, key + "_dict"}) {
+      merged.update(config.contains(name) && !config[name].is_null() ? config[name]
+                                                                     : json::object());
+    }
+    return merged;
+  };
+  Checkpoint checkpoint(CheckpointKind::kClip, folder);
+  const auto put = [&](const std::string& ours, const std::string& theirs, int64_t rank) {
+    checkpoint.put_tensor("clip." + ours, weights.at(theirs, rank));
+    return weights.at(theirs, rank).sizes();
+  };
+  const auto tokens =
+      put("token_embedding.weight", "text_model.embeddings.token_embedding.weight", 2);
+  if (tokens[0] != ClipBpe::kVocabularySize) {
+    throw InputError("it has ", tokens[0], " text tokens, and CLIP's BPE has ",
+                     ClipBpe::kVocabularySize);
+  }
+  const auto places = put("text_positions", "text_model.embeddings.position_embedding.weight", 2);
+  const auto patch = put("patch_weight", "vision_model.embeddings.patch_embedding.weight", 4);
+  const auto cells = put("patch_positions", "vision_model.embeddings.position_embedding.weight", 2);
+  const auto head = put("text.head.weight", "text_projection.weight", 2);
+  put("image.head.weight", "visual_projection.weight", 2);
+  put("class_token", "vision_model.embeddings.class_embedding", 1);
+  put("logit_scale", "logit_scale", 0);
+  for (const std::string part : {".weight", ".bias"}) {
+    put("text.final_norm" + part, "text_model.final_layer_norm" + part, 1);
+    put("patch_norm" + part, "vision_model.pre_layrnorm" + part, 1);  // their spelling
+    put("image.final_norm" + part, "vision_model.post_layernorm" + part, 1);
+  }
+  const ClipOptions options{
+      .image_size = patch[2] * std::llround(std::sqrt(cells[0] - 1)),
+      .patch_size = patch[2],
+      .text_seq_len = places[0] - 2,
+      .dim_latent = head[0],
+      .text = put_tower(weights.under("text_model."), settings("text_config"),
+                        /*default_heads=*/8, "clip.text.", checkpoint),
+      .image = put_tower(weights.under("vision_model."), settings("vision_config"),
+                         /*default_heads=*/12, "clip.image.", checkpoint)};
+  checkpoint.put_values("clip", stored_values(options));
+  checkpoint.put_values("run", stored_values(options));
+  checkpoint.put_text("text_tokenizer",
+                      chosen_text_tokenizer({.tokenizer = TokenizerKind::kClip})->serialize());
+  checkpoint.put_text("imported_from", "Hugging Face transformers");
+  return checkpoint;
+}
+
+}  // namespace
+
+std::optional<fs::path> hugging_face_clip_folder(const fs::path& path) {
+  const bool names_weights = std::ranges::count(kWeightFiles, path.filename()) > 0;
+  const fs::path folder = names_weights ? path.parent_path() : path;
+  std::error_code unreadable;
+  const bool is_theirs =
+      fs::exists(folder / "config.json", unreadable) &&
+      read_file(folder / "config.json", kMaxConfigBytes).find("model_type") != std::string::npos;
+  return is_theirs ? std::optional(folder.has_filename() ? folder : folder.parent_path())
+                   : std::nullopt;
+}
+
+Checkpoint import_clip(const fs::path& folder) {
+  try {
+    const json config = json::parse(read_file(folder / "config.json", kMaxConfigBytes));
+    if (const std::string type = config.value("model_type", "unnamed"); type != "clip") {
+      throw InputError("its model_type is ", type, ", and of Hugging Face's models we read clip");
+    }
+    for (const char* name : kWeightFiles) {
+      if (fs::exists(folder / name)) {
+        return convert(read_state_dict(folder / name), config, folder);
+      }
+    }
+    throw InputError("it has neither ", kWeightFiles[0], " nor ", kWeightFiles[1]);
+  } catch (const InputError& error) {
+    throw InputError("cannot import ", folder, ": ", error.what());
+  } catch (const json::exception& error) {
+    throw InputError("cannot read ", folder / "config.json", ": ", error.what());
+  }
+}
+
+}  // namespace dalle

@@ -1,0 +1,113 @@
+#include "dalle/models/clip/clip.h"
+
+#include "dalle/ops/linear.h"
+#include "dalle/runtime/transfer.h"
+#include "dalle/text/clip_bpe.h"
+
+namespace dalle {
+namespace {
+
+using torch::Tensor;
+namespace nn = torch::nn;
+
+constexpr double kEmbeddingDeviation = 0.02;
+
+// The last two ids start and end a caption. Only CLIP's own vocabulary has them already.
+int64_t count_ids(const TextTokenizer& tokenizer) {
+  return tokenizer.vocabulary_size() +
+         (dynamic_cast<const ClipBpe*>(&tokenizer) != nullptr ? 0 : 2);
+}
+
+Tensor prepared(Tensor pixels, int64_t size) {
+  if (pixels.size(1) == 4) {
+    pixels = 1 + (pixels.narrow(1, 0, 3) - 1) * pixels.narrow(1, 3, 1);
+  }
+  if (pixels.size(2) != size || pixels.size(3) != size) {
+    pixels =
+        torch::_upsample_bicubic2d_aa(pixels, {size, size}, /*align_corners=*/false).clamp(0, 1);
+  }
+  // The means and deviations of OpenAI's training pictures.
+  const Tensor colours = to_device(
+      torch::tensor({0.48145466F, 0.4578275F, 0.40821073F, 0.26862954F, 0.26130258F, 0.27577711F})
+          .view({2, 3, 1, 1}),
+      pixels.device());
+  return (pixels - colours[0]) / colours[1];
+}
+
+}  // namespace
+
+void ClipOptions::declare(OptionSet& options) {
+  options.begin_group("Model", Lifetime::kFixed);
+  options.add("image_size", image_size, {2, 4096}, "Side of the square pictures, in pixels");
+  options.add("patch_size", patch_size, {1, 256}, "Side of the patches that they are cut into");
+  options.add("text_seq_len", text_seq_len, {1, 8192},
+              "Text tokens in a caption; longer ones are cut");
+  options.add("dim_latent", dim_latent, {1, 8192}, "Width of the space that both sides share");
+  text.declare(options, "text");
+  image.declare(options, "visual");
+}
+
+Clip::Clip(const ClipOptions& options, std::shared_ptr<const TextTokenizer> tokenizer)
+    : options_(options), tokenizer_(std::move(tokenizer)) {
+  constexpr int64_t kMostPatchesASide = 128;
+  const int64_t patch = options.patch_size;
+  const int64_t side = options.image_size / patch;
+  if (options.image_size % patch != 0 || side > kMostPatchesASide) {
+    throw InputError("--image_size ", options.image_size, " must be 1 to ", kMostPatchesASide,
+                     " whole patches of --patch_size ", patch);
+  }
+  const auto add_table = [&](const char* name, at::IntArrayRef shape) {
+    return register_parameter(name, torch::randn(shape) * kEmbeddingDeviation);
+  };
+  token_embedding_ =
+      register_module("token_embedding", nn::Embedding(count_ids(*tokenizer_), options.text.dim));
+  token_embedding_->weight.detach().mul_(kEmbeddingDeviation);
+  text_positions_ = add_table("text_positions", {options.text_seq_len + 2, options.text.dim});
+  text_tower_ = register_module(
+      "text", std::make_shared<Tower>(options.text, options.dim_latent, /*causal=*/true));
+
+  const int64_t dim = options.image.dim;
+  patch_weight_ = add_table("patch_weight", {dim, 3, patch, patch});
+  class_token_ = add_table("class_token", {dim});
+  patch_positions_ = add_table("patch_positions", {1 + side * side, dim});
+  patch_norm_ = register_module("patch_norm", nn::LayerNorm(nn::LayerNormOptions({dim})));
+  image_tower_ = register_module(
+      "image", std::make_shared<Tower>(options.image, options.dim_latent, /*causal=*/false));
+  constexpr double kFirstTemperature = 0.07;
+  logit_scale_ = register_parameter("logit_scale", torch::full({}, -std::log(kFirstTemperature)));
+}
+
+Tensor Clip::embed_text(const Tensor& text) {
+  const int64_t end = token_embedding_->weight.size(0) - 1;
+  const Tensor ends = ((text != 0) * torch::arange(1, text.size(1) + 1)).amax(1) + 1;
+  const Tensor ids = torch::constant_pad_nd(text, {1, 1}).scatter(1, ends.unsqueeze(1), end);
+  ids.select(1, 0).fill_(end - 1);
+  // Attention is causal, so what follows the last end token changes nothing.
+  const int64_t length = ends.max().item<int64_t>() + 1;
+  return text_tower_->forward(token_embedding_(to_device(ids.slice(1, 0, length), device())) +
+                                  text_positions_.slice(0, 0, length),
+                              to_device(ends, device()));
+}
+
+Tensor Clip::embed_pictures(const Tensor& pixels) {
+  const Tensor squares =
+      torch::pixel_unshuffle(prepared(pixels, options_.image_size), options_.patch_size);
+  const Tensor patches = fast_linear(squares.flatten(2).mT(), patch_weight_.flatten(1), {});
+  const Tensor x =
+      torch::cat({class_token_.expand({pixels.size(0), 1, -1}), patches.to(torch::kFloat)}, 1);
+  return image_tower_->forward(
+      patch_norm_(x + patch_positions_),
+      torch::zeros({pixels.size(0)}, torch::dtype(torch::kLong).device(device())));
+}
+
+Tensor Clip::match(const Tensor& text, const Tensor& pixels) {
+  return (embed_text(text) * embed_pictures(pixels)).sum(-1);
+}
+
+Tensor Clip::logits(const Tensor& text, const Tensor& pixels) {
+  constexpr double kLargestScale = 100;
+  return embed_text(text).mm(embed_pictures(pixels).t()).to(torch::kFloat) *
+         logit_scale_.exp().clamp_max(kLargestScale);
+}
+
+}  // namespace dalle

@@ -1,0 +1,63 @@
+#include "dalle/models/clip/tower.h"
+
+#include "dalle/ops/attention.h"
+#include "dalle/ops/linear.h"
+
+namespace dalle {
+namespace {
+
+using torch::Tensor;
+namespace nn = torch::nn;
+
+Tensor project(const nn::Linear& layer, const Tensor& x) {
+  return fast_linear(x, layer->weight, layer->bias);
+}
+
+}  // namespace
+
+void TowerShape::declare(OptionSet& options, const std::string& side) {
+  options.add(side + "_dim", dim, {1, 8192}, concat("Width of the ", side, " transformer"));
+  options.add(side + "_depth", depth, {1, 128}, "Its layers");
+  options.add(side + "_heads", heads, {1, 128}, "Its attention heads, which share the width");
+  options.add(side + "_ff_dim", ff_dim, {0, 32768},
+              "Width within its feed-forward networks; 0 is four times its own");
+  options.add(side + "_exact_gelu", exact_gelu, "GELU there, instead of OpenAI's approximation");
+}
+
+Tower::Tower(const TowerShape& shape, int64_t dim_latent, bool causal)
+    : shape_(shape), causal_(causal) {
+  const int64_t dim = shape.dim;
+  if (dim % shape.heads != 0) {
+    throw InputError("a width of ", dim, " cannot be shared among ", shape.heads, " heads");
+  }
+  const int64_t wide = shape.ff_dim > 0 ? shape.ff_dim : 4 * dim;
+  const auto norm = [&] { return nn::LayerNorm(nn::LayerNormOptions({dim})); };
+  const auto group = register_module("layers", std::make_shared<nn::Module>());
+  for (int64_t index = 0; index < shape.depth; ++index) {
+    const auto layer = group->register_module(std::to_string(index), std::make_shared<Module>());
+    layers_.push_back({.attention_norm = layer->register_module("attention_norm", norm()),
+                       .qkv = layer->register_module("qkv", nn::Linear(dim, 3 * dim)),
+                       .mix = layer->register_module("mix", nn::Linear(dim, dim)),
+                       .feed_forward_norm = layer->register_module("feed_forward_norm", norm()),
+                       .widen = layer->register_module("widen", nn::Linear(dim, wide)),
+                       .narrow = layer->register_module("narrow", nn::Linear(wide, dim))});
+  }
+  final_norm_ = register_module("final_norm", norm());
+  head_ = register_module("head", nn::Linear(nn::LinearOptions(dim, dim_latent).bias(false)));
+}
+
+Tensor Tower::forward(Tensor x, const Tensor& summaries) {
+  for (Layer& layer : layers_) {
+    const Tensor qkv =
+        project(layer.qkv, layer.attention_norm(x)).unflatten(-1, {3, shape_.heads, -1});
+    x = x + project(layer.mix, dense_attention(qkv, causal_).flatten(2));
+    const Tensor wide = project(layer.widen, layer.feed_forward_norm(x));
+    x = x + project(layer.narrow,
+                    shape_.exact_gelu ? torch::gelu(wide) : wide * (1.702 * wide).sigmoid());
+  }
+  const Tensor summary = x.take_along_dim(summaries.view({-1, 1, 1}), 1).squeeze(1);
+  const Tensor latent = project(head_, final_norm_(summary)).to(torch::kFloat);
+  return latent / latent.norm(2, -1, /*keepdim=*/true);
+}
+
+}  // namespace dalle

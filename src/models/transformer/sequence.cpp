@@ -1,0 +1,52 @@
+#include "dalle/models/transformer/sequence.h"
+
+#include "dalle/kernels/cpu/attention.h"
+#include "dalle/ops/token_shift.h"
+
+namespace dalle {
+
+using torch::Tensor;
+
+WholeSequence::WholeSequence(const TransformerOptions& options, const Shape& shape,
+                             const AttentionFunction& attention)
+    : options_(options),
+      attention_(attention),
+      grid_(shape.grid),
+      text_positions_(static_cast<int>(shape.kept_tokens) + 2) {
+  for (const AttentionType type : options.attn_types) {
+    masks_.try_emplace(
+        type,
+        AttentionPattern{.type = type,
+                         .text_positions = text_positions_,
+                         .grid = grid_,
+                         .window = options.window(),
+                         .layout = type == AttentionType::kSparse ? shape.layout : BlockLayout{}});
+  }
+}
+
+Tensor WholeSequence::trimmed(const Tensor& tensor, int64_t dimension) const {
+  if (text_positions_ > options_.text_seq_len) {
+    return tensor;
+  }
+  return torch::cat({tensor.slice(dimension, 0, text_positions_ - 1),
+                     tensor.slice(dimension, options_.text_seq_len)},
+                    dimension);
+}
+
+Tensor WholeSequence::at_positions(const Tensor& table, int64_t count) const {
+  return trimmed(table, 0).narrow(0, 0, count);
+}
+
+Tensor WholeSequence::shift(int /*branch*/, const Tensor& x) {
+  return shift_tokens(x, text_positions_, grid_);
+}
+
+Tensor WholeSequence::attend(int layer, const Tensor& qkv) {
+  if (attention_) {
+    return attention_(qkv, mask(layer));
+  }
+  return qkv.is_cpu() ? tiled_attention(cpu_attention_kernel())(qkv, mask(layer))
+                      : libtorch_attention(qkv, mask(layer));
+}
+
+}  // namespace dalle

@@ -1,0 +1,81 @@
+#include "dalle/ops/dropout.h"
+#include "layers.h"
+#include "networks.h"
+
+namespace dalle {
+namespace {
+
+using torch::Tensor;
+namespace nn = torch::nn;
+
+// Nothing runs at the pictures' own size: the first halving only moves pixels into channels.
+class LightNetwork final : public Network {
+ public:
+  void build_encoder(const NetworkShape& shape) {
+    add_step([](const Tensor& x) { return torch::pixel_unshuffle(x, 2); });
+    set_width(kSquare * 3);
+    add_convolution("conv_in", shape.width_at(1));
+    for (int64_t level = 2; level <= shape.halvings(); ++level) {
+      const int64_t to = shape.width_at(level);
+      add_resizing(concat("down_", level),
+                   nn::Conv2d(nn::Conv2dOptions(set_width(to), to, 4).stride(2).padding(1)));
+    }
+    add_blocks(shape.num_res_blocks);
+    add_step(activate);
+  }
+
+  void build_decoder(const NetworkShape& shape, int64_t channels) {
+    set_width(shape.latent_width());
+    add_blocks(shape.num_res_blocks);
+    for (int64_t level = shape.halvings() - 1; level >= 1; --level) {
+      const int64_t to = shape.width_at(level);
+      add_resizing(concat("up_", level),
+                   nn::ConvTranspose2d(
+                       nn::ConvTranspose2dOptions(set_width(to), to, 4).stride(2).padding(1)));
+    }
+    add_step(activate);
+    add_convolution("conv_out", kSquare * channels);
+    add_step([](const Tensor& x) { return torch::pixel_shuffle(x, 2); });
+  }
+
+ private:
+  static constexpr int64_t kSquare = 4;  // pixels
+
+  static Tensor activate(const Tensor& x) { return torch::silu(x); }
+
+  template <class Layer>
+  void add_resizing(const std::string& name, const Layer& layer) {
+    register_module(name, layer);
+    add_step([layer](const Tensor& x) { return run_convolution(layer, activate(x)); });
+  }
+
+  // Each starts as the identity, so that depth needs no norms.
+  void add_blocks(int64_t count) {
+    for (int64_t index = 0; index < count; ++index) {
+      const auto block = add_group(*this, concat("block_", index));
+      const auto first = block->register_module("conv1", same_size_conv(width(), width(), 3));
+      const auto second = block->register_module("conv2", same_size_conv(width(), width(), 1));
+      second->weight.detach().zero_();
+      add_step([=](const Tensor& x, const NetworkDropout& dropout) {
+        const Tensor hidden = activate(run_convolution(first, activate(x)));
+        return x + run_convolution(second, seeded_dropout(hidden, dropout.rate, dropout.noise));
+      });
+    }
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<Network> light_encoder(const NetworkShape& shape) {
+  const auto network = std::make_shared<LightNetwork>();
+  network->build_encoder(shape);
+  return network;
+}
+
+std::shared_ptr<Network> light_decoder(const NetworkShape& shape, int64_t channels) {
+  const auto network = std::make_shared<LightNetwork>();
+  network->build_decoder(shape, channels);
+  return network;
+}
+
+}  // namespace dalle

@@ -1,0 +1,46 @@
+#include "layers.h"
+#include "networks.h"
+
+namespace dalle {
+
+using torch::Tensor;
+
+void NetworkShape::declare(OptionSet& options) {
+  options.add_choice("network", network,
+                     {{"taming", NetworkKind::kTaming}, {"light", NetworkKind::kLight}},
+                     "The encoder and decoder");
+  options.add("ch_mult", ch_mult, {1, 32},
+              "Each level's width, in --hidden_dim; the side is halved between levels");
+  options.add("num_res_blocks", num_res_blocks, {0, 16},
+              "Residual blocks at each level, or at the light network's last");
+  options.add("z_channels", z_channels, {1, 16384}, "Width of the taming encoder's result");
+}
+
+std::shared_ptr<Network> Network::encoder(const NetworkShape& shape) {
+  return shape.network == NetworkKind::kLight ? light_encoder(shape) : taming_encoder(shape);
+}
+
+std::shared_ptr<Network> Network::decoder(const NetworkShape& shape, int64_t channels) {
+  return shape.network == NetworkKind::kLight ? light_decoder(shape, channels)
+                                              : taming_decoder(shape, channels);
+}
+
+Tensor Network::forward(Tensor x, const NetworkDropout& dropout) const {
+  x = x.contiguous(torch::MemoryFormat::ChannelsLast);
+  for (int64_t index = 0; index < std::ssize(steps_); ++index) {
+    x = steps_[index](x, {.rate = dropout.rate, .noise = dropout.noise.fork("step", index)});
+  }
+  return x;
+}
+
+void Network::add_step(const std::function<Tensor(const Tensor&)>& step) {
+  add_step([step](const Tensor& x, const NetworkDropout& /*dropout*/) { return step(x); });
+}
+
+void Network::add_convolution(const std::string& name, int64_t to) {
+  const auto convolution = register_module(name, same_size_conv(set_width(to), to, 3));
+  add_step([convolution](const Tensor& x) { return run_convolution(convolution, x); });
+  last_weight_ = convolution->weight;
+}
+
+}  // namespace dalle

@@ -1,0 +1,37 @@
+#include "dalle/train/adversarial_loss.h"
+
+#include <torch/csrc/autograd/autograd.h>
+
+#include "dalle/runtime/autocast.h"
+#include "dalle/runtime/deterministic.h"
+
+namespace dalle {
+namespace {
+
+using torch::Tensor;
+
+Tensor gradient_norm(const Tensor& loss, const Tensor& weight) {
+  constexpr double kScale = 256;  // keeps fp16's gradients from vanishing
+  const AutocastScope fp32(weight.device(), torch::kFloat);
+  const DeterministicScope deterministic(/*strict=*/false);
+  return torch::autograd::grad({loss * kScale}, {weight}, {}, /*retain_graph=*/true)[0].norm() /
+         kScale;
+}
+
+}  // namespace
+
+AdversarialLoss adversarial_loss(const Discriminator& discriminator,
+                                 const AdversarialInput& input) {
+  constexpr double kLargestWeight = 1e4;
+  const Tensor generator = -discriminator.scores(input.decoded, /*learns=*/false).mean();
+  const Tensor ratio = gradient_norm(input.reconstruction_loss, input.last_weight) /
+                       (gradient_norm(generator, input.last_weight) + 1 / kLargestWeight);
+  const std::vector<Tensor> scores =
+      discriminator.scores(torch::cat({input.pixels, input.decoded.detach()}), /*learns=*/true)
+          .chunk(2);
+  return {.generator = generator,
+          .adaptive_weight = ratio.nan_to_num(0, 0).clamp_max(kLargestWeight),
+          .discriminator = ((1 - scores[0]).relu().mean() + (1 + scores[1]).relu().mean()) / 2};
+}
+
+}  // namespace dalle

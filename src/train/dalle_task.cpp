@@ -1,0 +1,104 @@
+#include "dalle_task.h"
+
+#include "dalle/checkpoint/models.h"
+#include "dalle/core/log.h"
+#include "dalle/core/stop_signal.h"
+#include "dalle/data/pixels.h"
+#include "dalle/image/codec.h"
+#include "dalle/image/grid.h"
+#include "dalle/sample/sampler.h"
+#include "dalle/train/transformer_score.h"
+
+namespace dalle {
+namespace {
+
+using torch::Tensor;
+
+class DalleTask final : public Task {
+ public:
+  DalleTask(Dalle model, TrainingData& data, const TrainDalleOptions& options)
+      : model_(std::move(model)), data_(data), options_(options) {}
+
+  const torch::nn::Module& trained_model() const override { return *model_.transformer; }
+  LoaderSettings training_settings() const override {
+    LoaderSettings settings = loader_settings_for(model_);
+    settings.min_crop_area = options_.random_resize_crop_lower_ratio;
+    settings.null_caption_probability = options_.null_cond_prob;
+    settings.bpe_dropout = options_.bpe_dropout;
+    return settings;
+  }
+  void save(Checkpoint& checkpoint) const override { put_dalle(checkpoint, model_); }
+
+  TaskLoss loss(const Batch& batch, int64_t /*step*/, const NoiseKey& noise) override {
+    const TransformerLoss loss =
+        model_.transformer->loss(batch.text, image_tokens_of(batch, model_), noise);
+    return {.total = loss.total, .parts = {{"text_loss", loss.text}, {"image_loss", loss.image}}};
+  }
+
+  Metrics evaluate(const std::filesystem::path& preview) override {
+    Loader validation = data_.validation_batches(loader_settings_for(model_));
+    Metrics metrics = mean_losses(model_, validation);
+    check_captions(metrics);
+    draw_preview(preview);
+    return metrics;
+  }
+
+ private:
+  torch::Device device() const { return model_.transformer->device(); }
+
+  void check_captions(Metrics& metrics) const {
+    // Four batches cost about three steps.
+    const int64_t samples = 4 * options_.training.batch_size;
+    Loader batches = data_.mixed_batches(loader_settings_for(model_));
+    if (const std::optional<double> gain = caption_gain(model_, batches, samples)) {
+      metrics.emplace_back("caption_gain", *gain);
+      if (const std::optional<std::string> warning = caption_warning(*gain)) {
+        log::warn(*warning);
+      }
+    }
+  }
+
+  // A real picture and a sampled one for each caption, with the same draws every time. From a token
+  // cache, the real one is a reconstruction.
+  void draw_preview(const std::filesystem::path& path) const {
+    Loader batches = data_.preview_batches(loader_settings_for(model_));
+    std::vector<LabelledImages> entries;
+    for (int64_t wanted = options_.training.num_images_save; wanted > 0;
+         wanted -= options_.training.batch_size) {
+      const std::optional<Batch> batch = batches.next();
+      if (!batch) {
+        break;
+      }
+      const Tensor tokens = Sampler(*model_.transformer, batch->text.slice(0, 0, wanted), {})
+                                .sample(1, {.seed = derive_seed(options_.runtime.seed, "preview")},
+                                        StopSignal::received);
+      StopSignal::check();
+      const std::vector<Image> real = to_images(
+          batch->images.defined() ? to_pixels(batch->images, torch::kCPU)
+                                  : model_.image_tokenizer->decode(
+                                        batch->image_tokens.slice(0, 0, wanted).to(device())));
+      const std::vector<Image> sampled =
+          to_images(model_.image_tokenizer->decode(tokens.squeeze(1)));
+      for (size_t index = 0; index < sampled.size(); ++index) {
+        entries.push_back(
+            {.label = batch->examples[index].caption, .images = {real[index], sampled[index]}});
+      }
+    }
+    if (!entries.empty()) {
+      write_png(path, make_labelled_grid(entries, /*columns=*/4));
+    }
+  }
+
+  Dalle model_;
+  TrainingData& data_;
+  const TrainDalleOptions& options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Task> make_dalle_task(Dalle model, TrainingData& data,
+                                      const TrainDalleOptions& options) {
+  return std::make_unique<DalleTask>(std::move(model), data, options);
+}
+
+}  // namespace dalle

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "dalle/models/dalle.h"
+#include "dalle/train/train_dalle.h"
+
+namespace dalle {
+
+// The data and the options must outlive it.
+std::unique_ptr<Task> make_dalle_task(Dalle model, TrainingData& data,
+                                      const TrainDalleOptions& options);
+
+}  // namespace dalle

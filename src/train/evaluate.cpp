@@ -1,0 +1,211 @@
+#include "dalle/train/evaluate.h"
+
+#include <torch/utils.h>
+
+#include "dalle/checkpoint/import/lpips.h"
+#include "dalle/checkpoint/models.h"
+#include "dalle/checkpoint/open.h"
+#include "dalle/core/log.h"
+#include "dalle/data/captions.h"
+#include "dalle/data/pixels.h"
+#include "dalle/runtime/autocast.h"
+#include "dalle/train/options.h"
+#include "dalle/train/tokenizer_score.h"
+#include "dalle/train/transformer_score.h"
+
+namespace dalle {
+namespace {
+
+using torch::Tensor;
+
+SourceRequest source_request(const EvaluateOptions& options, const Checkpoint& checkpoint) {
+  SourceRequest request{.path = options.image_text_folder,
+                        .options = options.source,
+                        .captioned = checkpoint.kind() == CheckpointKind::kDalle};
+  if (options.held_out) {
+    TrainOptions training;
+    RuntimeOptions runtime;
+    const OptionValues run = checkpoint.values("run");
+    declared(training).inherit(run, {});
+    declared(runtime).inherit(run, {});
+    if (training.val_fraction == 0) {
+      throw InputError("--held_out: ", checkpoint.path(), " was trained without --val_fraction");
+    }
+    request.validation_fraction = training.val_fraction;
+    request.seed = static_cast<uint64_t>(runtime.seed);
+  }
+  return request;
+}
+
+class Evaluation {
+ public:
+  Evaluation(const EvaluateOptions& options, const Checkpoint& checkpoint, const Runtime& runtime)
+      : options_(options),
+        runtime_(runtime),
+        skips_({.max_share = options.source.max_skipped}),
+        data_(open_source(source_request(options, checkpoint), skips_)) {
+    log::info(
+        concat("Measuring ", samples().size(), " samples, with ", options.num_workers, " workers"));
+  }
+
+  void measure_tokenizer(ImageTokenizer& tokenizer) {
+    if (data_.cache) {
+      data_.cache->require_made_by(tokenizer);
+      return;  // it has no pictures to compare with
+    }
+    std::optional<Lpips> lpips;
+    if (options_.lpips || !options_.lpips_path.empty()) {
+      lpips = load_lpips(options_.lpips_path, runtime_.device);
+    }
+    const ImageGeometry geometry = tokenizer.geometry();
+    TokenizerScore score(geometry.codebook_size, lpips ? &*lpips : nullptr);
+    Loader batches = read({.image_size = geometry.image_size, .channels = geometry.channels});
+    while (const std::optional<Batch> batch = batches.next()) {
+      const Tensor pixels = to_pixels(batch->images, runtime_.device);
+      const Tensor tokens = tokenizer.encode(pixels);
+      score.add(pixels, tokens, tokenizer.decode(tokens));
+    }
+    add(score.metrics(), score.warning());
+  }
+
+  void measure_transformer(const Dalle& model) {
+    Loader all = read(loader_settings_for(model));
+    add(mean_losses(model, all));
+    Loader some = read(loader_settings_for(model), options_.num_images);
+    if (const std::optional<double> gain = caption_gain(model, some, options_.num_images)) {
+      add({{"caption_gain", *gain}}, caption_warning(*gain));
+    }
+    if (options_.weights != WeightFormat::kFloat32) {
+      Loader again = read(loader_settings_for(model));
+      add({{"decoded_image_loss", decoded_image_loss(decoding_weights(model), model, again)}});
+    }
+  }
+
+  // One sample for each caption, beside the caption's own picture.
+  void measure_match(const Dalle& model, Clip& clip) {
+    const auto weights = decoding_weights(model);
+    Loader batches = read(loader_settings_for(model), options_.num_images);
+    const Tensor sums = torch::zeros({2}, torch::kDouble);
+    int64_t count = 0;
+    for (std::optional<Batch> batch; count < options_.num_images && (batch = batches.next());
+         count += batch->size()) {
+      std::vector<std::string> captions;
+      for (const Example& example : batch->examples) {
+        captions.push_back(example.caption);
+      }
+      const Tensor text = encode_captions(*clip.tokenizer(), captions, clip.options().text_seq_len);
+      const Tensor real = batch->images.defined()
+                              ? to_pixels(batch->images, runtime_.device)
+                              : model.image_tokenizer->decode(image_tokens_of(*batch, model));
+      sums[1] += clip.match(text, real).sum().cpu();
+      for (int64_t index = 0; index < batch->size(); ++index) {
+        const Tensor tokens =
+            Sampler(weights, batch->text.narrow(0, index, 1), options_.sampling)
+                .sample(1, {.seed = derive_seed(options_.runtime.seed, "sampling"),
+                            .first_sample = count + index});
+        sums[0] += clip.match(text.narrow(0, index, 1), model.image_tokenizer->decode(tokens[0]))
+                       .sum()
+                       .cpu();
+      }
+    }
+    add({{"clip_score", (sums[0] / count).item<double>()},
+         {"clip_score_of_real", (sums[1] / count).item<double>()}});
+  }
+
+  const Metrics& finish() const {
+    skips_.report();
+    if (metrics_.empty()) {
+      throw InputError("there is no picture to measure in ", options_.image_text_folder);
+    }
+    return metrics_;
+  }
+
+ private:
+  const DataSet& samples() const { return options_.held_out ? *data_.validation : *data_.training; }
+
+  // All in order, or for a reader that stops after `wanted` of more, shuffled.
+  Loader read(LoaderSettings settings, std::optional<int64_t> wanted = std::nullopt) {
+    settings.batch_size = options_.batch_size;
+    settings.workers = options_.num_workers;
+    settings.population = data_.population;
+    const bool shuffles = wanted && *wanted < samples().size();
+    return {samples(), shuffles ? Reading{.shuffle_seed = 0} : Reading{}, std::move(settings),
+            skips_};
+  }
+
+  std::shared_ptr<DecodingWeights> decoding_weights(const Dalle& model) const {
+    return std::make_shared<DecodingWeights>(*model.transformer, options_.weights);
+  }
+
+  void add(const Metrics& more, const std::optional<std::string>& warning = std::nullopt) {
+    metrics_.insert(metrics_.end(), more.begin(), more.end());
+    if (warning) {
+      log::warn(*warning);
+    }
+  }
+
+  const EvaluateOptions& options_;
+  Runtime runtime_;
+  SkipLog skips_;
+  DataSplit data_;
+  Metrics metrics_;
+};
+
+}  // namespace
+
+void EvaluateOptions::declare(OptionSet& options) {
+  options.begin_group("Data", Lifetime::kInvocation);
+  options.add("input", input, "An image tokenizer or a transformer, ours or another project's");
+  options.add("image_text_folder", image_text_folder,
+              "Samples that the model has not learned from, as for train_dalle (required)");
+  options.add("held_out", held_out,
+              "They are the training data instead: measure what --val_fraction held out");
+  options.add("batch_size", batch_size, {1, 65536}, "Samples measured at a time");
+  options.add("num_workers", num_workers, {0, 256}, "Threads that load pictures");
+  source.declare(options);
+  options.begin_group("Measures", Lifetime::kInvocation);
+  options.add("lpips", lpips, "Measure the reconstructions' LPIPS too");
+  declare_lpips_path(options, lpips_path);
+  options.add("clip", clip, "A CLIP that scores how well samples match their captions");
+  options.add("num_images", num_images, {2, 1'000'000},
+              "About how many captions that and caption_gain use");
+  text_tokenizer.declare(options);
+  sampling.declare(options);
+  runtime.declare(options);
+  declare_weights_option(options, weights);
+}
+
+Metrics evaluate(EvaluateOptions options) {
+  declared(options).validate();
+  if (options.input.empty() || options.image_text_folder.empty()) {
+    throw InputError("name the checkpoint to measure, and its samples with --image_text_folder");
+  }
+  Checkpoint checkpoint = open_checkpoint(options.input);
+  const bool has_transformer = checkpoint.kind() == CheckpointKind::kDalle;
+  if (has_transformer) {
+    settle_text_tokenizer(checkpoint, options.text_tokenizer);
+  } else if (!options.clip.empty()) {
+    throw InputError("--clip scores a transformer's samples, and ", checkpoint.path(), " has none");
+  }
+  const Dalle model = has_transformer ? load_dalle(checkpoint)
+                                      : Dalle{.image_tokenizer = load_image_tokenizer(checkpoint)};
+  const auto clip = options.clip.empty() ? nullptr : load_clip(open_checkpoint(options.clip));
+
+  const Runtime runtime = start_runtime(options.runtime);
+  const torch::NoGradGuard no_grad;
+  const AutocastScope precision(runtime.device, runtime.compute_type);
+  Evaluation evaluation(options, checkpoint, runtime);
+  model.image_tokenizer->to(runtime.device);
+  evaluation.measure_tokenizer(*model.image_tokenizer);
+  if (has_transformer) {
+    model.to(runtime.device);
+    evaluation.measure_transformer(model);
+  }
+  if (clip) {
+    clip->to(runtime.device);
+    evaluation.measure_match(model, *clip);
+  }
+  return evaluation.finish();
+}
+
+}  // namespace dalle

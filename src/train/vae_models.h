@@ -1,0 +1,17 @@
+#pragma once
+
+#include "dalle/train/train_vae.h"
+
+// What train_vae's --model means.
+namespace dalle {
+
+void declare_model_name(OptionSet& options, std::string& name);
+
+// Gives the options that the user did not choose their values from the resumed run, or else from
+// the model's name. Warns of those that the model has no use for. Fine-tuning may change the
+// checkpoint's image size.
+void settle_model_options(TrainVaeOptions& options, std::optional<Checkpoint>& resumed);
+
+std::shared_ptr<TrainableTokenizer> make_trainable_tokenizer(const TrainVaeOptions& options);
+
+}  // namespace dalle

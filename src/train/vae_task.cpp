@@ -1,0 +1,186 @@
+#include "vae_task.h"
+
+#include <torch/utils.h>
+
+#include "dalle/checkpoint/import/lpips.h"
+#include "dalle/checkpoint/models.h"
+#include "dalle/core/log.h"
+#include "dalle/core/stop_signal.h"
+#include "dalle/data/pixels.h"
+#include "dalle/image/codec.h"
+#include "dalle/image/grid.h"
+#include "dalle/train/adversarial_loss.h"
+#include "dalle/train/tokenizer_score.h"
+
+namespace dalle {
+namespace {
+
+using torch::Tensor;
+
+// Without a validation split, this many training pictures are measured instead.
+constexpr int64_t kTrainingPicturesMeasured = 64;
+constexpr const char* kDiscriminatorPrefix = "discriminator.";
+
+class VaeTask final : public Task {
+ public:
+  VaeTask(std::shared_ptr<TrainableTokenizer> model, TrainingData& data,
+          const TrainVaeOptions& options, const std::optional<Checkpoint>& resumed)
+      : model_(std::move(model)),
+        data_(data),
+        options_(options),
+        device_(model_->last_weight().device()) {
+    if (const Tensor rows = model_->nearest_codebook(); rows.defined()) {
+      codebook_.emplace(rows, options.codebook, /*trained=*/resumed.has_value());
+      if (resumed) {
+        codebook_->load(*resumed);
+      }
+    }
+    if (options.perceptual.lpips_weight > 0) {
+      lpips_ = load_lpips(options.perceptual.lpips_path, device_);
+    }
+    if (options.perceptual.disc_weight > 0) {
+      torch::manual_seed(derive_seed(options.runtime.seed, "discriminator weights"));
+      discriminator_ =
+          std::make_shared<Discriminator>(options.perceptual.discriminator, model_->geometry());
+      if (resumed && resumed->has_tensor(concat(kDiscriminatorPrefix, "0.weight"))) {
+        resumed->load_module(kDiscriminatorPrefix, *discriminator_);
+      }
+      discriminator_->to(device_);
+    }
+  }
+
+  const torch::nn::Module& trained_model() const override { return *model_; }
+  const torch::nn::Module* adversary() const override { return discriminator_.get(); }
+  LoaderSettings training_settings() const override {
+    return settings(options_.random_resize_crop_lower_ratio);
+  }
+  double rate_factor(int64_t step) const override {
+    return options_.annealing.rate_factor_at(step);
+  }
+  Metrics settings_at(int64_t step) const override {
+    return codebook_ || options_.vqgan.quantiser.kind == QuantiserKind::kScalar
+               ? Metrics{}
+               : Metrics{{"temperature", options_.annealing.temperature_at(step)}};
+  }
+
+  void save(Checkpoint& checkpoint) const override {
+    put_image_tokenizer(checkpoint, *model_);
+    if (codebook_) {
+      codebook_->save(checkpoint);
+    }
+    if (discriminator_) {
+      checkpoint.put_module(kDiscriminatorPrefix, *discriminator_);
+    }
+  }
+
+  TaskLoss loss(const Batch& batch, int64_t step, const NoiseKey& noise) override {
+    const Tensor pixels = to_pixels(batch.images, device_);
+    VaeLossOptions weights = options_.loss;
+    weights.kl_loss_weight *= options_.annealing.kl_factor_at(step);
+    const VaeLoss own =
+        model_->loss(pixels, weights, options_.annealing.temperature_at(step), noise);
+    if (codebook_) {
+      codebook_->observe(own.assignments);
+    }
+    TaskLoss loss{.total = own.total,
+                  .parts = {{"kl", own.kl}, {"quantisation_loss", own.quantisation}}};
+    add_perceptual_losses(pixels, own, step, loss);
+    std::erase_if(loss.parts, [](const auto& part) { return !part.second.defined(); });
+    if (!loss.parts.empty()) {
+      loss.parts.emplace(loss.parts.begin(), "reconstruction_loss", own.reconstruction);
+    }
+    return loss;
+  }
+
+  void finish_step(int64_t step) override {
+    if (codebook_) {
+      codebook_->update({.seed = derive_seed(options_.runtime.seed, "revival", step)});
+    }
+    if (is_adversarial(step)) {
+      discriminator_->follow_weights();
+    }
+  }
+
+  Metrics evaluate(const std::filesystem::path& preview) override {
+    const int64_t count = data_.validation().size() > 0
+                              ? std::numeric_limits<int64_t>::max()
+                              : std::min(data_.training().size(), kTrainingPicturesMeasured);
+    Loader batches = data_.preview_batches(settings(/*min_crop_area=*/1));
+    TokenizerScore score(model_->geometry().codebook_size, lpips_ ? &*lpips_ : nullptr);
+    std::vector<Image> pairs;  // each picture, then its reconstruction
+    int64_t first = 0;
+    for (std::optional<Batch> batch; first < count && (batch = batches.next());
+         first += batch->size()) {
+      StopSignal::check();
+      const Tensor pixels = to_pixels(batch->images.slice(0, 0, count - first), device_);
+      const Tensor tokens = model_->encode(pixels);
+      const Tensor decoded = model_->decode(tokens);
+      score.add(pixels, tokens, decoded);
+      if (const int64_t wanted = options_.training.num_images_save - first; wanted > 0) {
+        std::ranges::move(
+            to_images(torch::stack({pixels, decoded}, 1).slice(0, 0, wanted).flatten(0, 1)),
+            std::back_inserter(pairs));
+      }
+    }
+    if (!pairs.empty()) {
+      write_png(preview, make_grid(pairs, /*columns=*/8));
+    }
+    if (const std::optional<std::string> warning = score.warning()) {
+      log::warn(*warning);
+    }
+    return score.metrics();
+  }
+
+ private:
+  bool is_adversarial(int64_t step) const {
+    return discriminator_ && step >= options_.perceptual.disc_start;
+  }
+
+  void add_perceptual_losses(const Tensor& pixels, const VaeLoss& own, int64_t step,
+                             TaskLoss& loss) const {
+    Tensor reconstruction = own.reconstruction;
+    if (lpips_) {
+      const Tensor distance = lpips_->distance(own.decoded, pixels).mean();
+      reconstruction = reconstruction + options_.perceptual.lpips_weight * distance;
+      loss.total = loss.total + options_.perceptual.lpips_weight * distance;
+      loss.parts.emplace_back("lpips_loss", distance);
+    }
+    if (is_adversarial(step)) {
+      const AdversarialLoss gan =
+          adversarial_loss(*discriminator_, {.pixels = pixels,
+                                             .decoded = own.decoded,
+                                             .reconstruction_loss = reconstruction,
+                                             .last_weight = model_->last_weight()});
+      loss.total =
+          loss.total + options_.perceptual.disc_weight * gan.adaptive_weight * gan.generator;
+      loss.adversary = gan.discriminator;
+      loss.parts.insert(loss.parts.end(), {{"generator_loss", gan.generator},
+                                           {"adaptive_weight", gan.adaptive_weight},
+                                           {"discriminator_loss", gan.discriminator}});
+    }
+  }
+
+  LoaderSettings settings(double min_crop_area) const {
+    return {.image_size = model_->geometry().image_size,
+            .channels = model_->geometry().channels,
+            .min_crop_area = min_crop_area};
+  }
+
+  std::shared_ptr<TrainableTokenizer> model_;
+  TrainingData& data_;
+  const TrainVaeOptions& options_;
+  torch::Device device_;
+  std::optional<CodebookUpdater> codebook_;
+  std::optional<Lpips> lpips_;
+  std::shared_ptr<Discriminator> discriminator_;
+};
+
+}  // namespace
+
+std::unique_ptr<Task> make_vae_task(std::shared_ptr<TrainableTokenizer> model, TrainingData& data,
+                                    const TrainVaeOptions& options,
+                                    const std::optional<Checkpoint>& resumed) {
+  return std::make_unique<VaeTask>(std::move(model), data, options, resumed);
+}
+
+}  // namespace dalle

@@ -1,0 +1,135 @@
+// The transformer's options that DALLE-pytorch lacks.
+
+#include <torch/csrc/autograd/autograd.h>
+
+#include "support/expectations.h"
+#include "support/tensors.h"
+#include "support/tiny_models.h"
+
+namespace dalle {
+namespace {
+
+using torch::Tensor;
+
+constexpr TokenSpace kTokens{.text_tokens = 20, .image_tokens = 12, .grid = {3, 4}};
+constexpr int64_t kLength = 30;
+
+std::shared_ptr<Transformer> padded_model(OptionValues more) {
+  more.insert({{"skip_padding", "on"},
+               {"text_seq_len", std::to_string(kLength)},
+               {"depth", "4"},
+               {"attn_types", "full,axial_row,axial_col,conv_like"}});
+  return tiny_transformer(AttentionType::kFull, kTokens, more);
+}
+
+TinyInput captions_of_lengths(const Transformer& model, const std::vector<int64_t>& lengths) {
+  TinyInput input = tiny_input(model, std::ssize(lengths));
+  input.text.clamp_min_(1).mul_(torch::arange(kLength) < torch::tensor(lengths).unsqueeze(1));
+  return input;
+}
+
+// Over the whole sequence, with all the logits.
+Tensor plain_loss(Transformer& model, const TinyInput& input) {
+  const Tensor states = model.forward(input.text, input.image_tokens);
+  const Tensor targets =
+      torch::where(input.text == 0, torch::arange(kLength) + kTokens.text_tokens, input.text);
+  const Tensor counts = torch::constant_pad_nd(input.text != 0, {1, -1}, 1);
+  const Tensor text =
+      (torch::cross_entropy_loss(model.text_logits(states.slice(1, 0, kLength)).mT(), targets, {},
+                                 at::Reduction::None) *
+       counts)
+          .mean();
+  const Tensor image = torch::cross_entropy_loss(model.image_logits(states.slice(1, kLength)).mT(),
+                                                 input.image_tokens);
+  return (text + 7 * image) / 8;
+}
+
+TEST(SkipPadding, LeavingThePaddingOutChangesNeitherLossNorGradients) {
+  for (const OptionValues& more : std::vector<OptionValues>{
+           {{"shift_tokens", "on"}}, {{"rotary_emb", "on"}, {"reversible", "on"}}}) {
+    const auto model = padded_model(more);
+    int64_t positions = 0;
+    model->set_attention([&](const Tensor& qkv, AttentionMask& mask) {
+      positions = qkv.size(1);
+      return plain_attention(qkv, mask);
+    });
+    for (const auto [longest, kept] : {std::pair{0, 8}, {7, 8}, {8, 16}, {29, 29}, {30, 29}}) {
+      const TinyInput input = captions_of_lengths(*model, {longest / 2, longest, 0});
+      const auto with_gradients = [&](const Tensor& loss) {
+        model->zero_grad();
+        loss.backward();
+        std::vector<Tensor> all{loss.view(1)};
+        for (const Tensor& weight : model->parameters()) {
+          all.push_back(weight.grad().flatten());
+        }
+        return torch::cat(all);
+      };
+      const Tensor expected = with_gradients(plain_loss(*model, input));
+      EXPECT_TRUE(
+          close(with_gradients(model->loss(input.text, input.image_tokens).total), expected, 1e-4))
+          << longest;
+      EXPECT_EQ(positions, kept + 1 + kTokens.grid.cells());
+    }
+  }
+}
+
+TEST(SkipPadding, NoCellDependsOnAHiddenPosition) {
+  for (const char* skips : {"on", "off"}) {
+    const auto model = padded_model({{"skip_padding", skips}, {"shift_tokens", "on"}});
+    const TinyInput input = captions_of_lengths(*model, {3});
+    const auto cells = [&] {
+      return model->forward(input.text, input.image_tokens).slice(1, kLength);
+    };
+    const Tensor before = cells();
+    model->named_parameters()["text_positions"].detach().slice(0, 4, kLength).normal_();
+    EXPECT_EQ(cells().equal(before), parse_switch(skips));
+  }
+}
+
+TEST(ZeroInit, TheLayersStartAsTheIdentityAndStillLearn) {
+  for (const bool sandwich : {false, true}) {
+    const auto model = make_transformer(
+        {.dim = 16, .text_seq_len = 5, .sandwich_norm = sandwich, .zero_init = true}, kTokens, 0);
+    const Tensor x = torch::randn({1, 9, 16});
+    const Tensor y = model->run_layers(x, *model);
+    EXPECT_TRUE(close(y, torch::layer_norm(x, {16}), 1e-5));
+    const std::string name = sandwich ? "output_norm.weight" : "output.weight";
+    const Tensor weight = model->named_parameters()["layers.0.attention." + name];
+    EXPECT_GT(torch::autograd::grad({y[0][8][0]}, {weight})[0].abs().max().item<double>(), 1e-3);
+  }
+}
+
+TEST(QkNorm, TheScaleOfQueriesAndKeysHasNoEffect) {
+  for (const char* normalises : {"on", "off"}) {
+    const auto model = tiny_transformer(AttentionType::kFull, kTokens, {{"qk_norm", normalises}});
+    const auto [text, image_tokens] = tiny_input(*model, 1);
+    const Tensor before = model->forward(text, image_tokens);
+    model->named_parameters()["layers.0.attention.input.weight"].detach().slice(0, 0, 24).mul_(9);
+    const bool same = close(model->forward(text, image_tokens), before, 1e-3);
+    EXPECT_EQ(same, parse_switch(normalises));
+  }
+}
+
+TEST(ConvWindow, AnElevenCellWindowReachesFiveEachWay) {
+  const ConvWindow window =
+      TransformerOptions{.conv_window = ConvPlacement::kCentred, .conv_kernel_size = 11}.window();
+  EXPECT_EQ(std::tuple(window.above, window.left, window.right), std::tuple(5, 5, 5));
+  expect_refused(
+      [] {
+        TransformerOptions{.conv_window = ConvPlacement::kCentred, .conv_kernel_size = 4}.window();
+      },
+      "odd");
+}
+
+TEST(CountParameters, AgreesWithEveryVariant) {
+  for (const auto& [name, model] : tiny_variants()) {
+    int64_t count = 0;
+    for (const Tensor& weight : model->parameters()) {
+      count += weight.numel();
+    }
+    EXPECT_EQ(count_parameters(model->options(), model->tokens()), count) << name;
+  }
+}
+
+}  // namespace
+}  // namespace dalle
