@@ -10,10 +10,15 @@ run=${1:-$root/runs/shapes}
 SECONDS=0
 
 say "Drawing the data set"
-fill_once "$run/data" "$bin/dalle" draw_shapes --output_dir
-prompts=$(sort -u -- "$run"/data/*.txt | paste -sd '|')
+fill_once "$run/data" "$bin/dalle" draw_shapes --hold_out "$run/unseen.txt" --output_dir
+prompts=$(sort -u -- "$run"/data/*.txt "$run/unseen.txt" | paste -sd '|')
 train_and_sample "$root/configs/shapes.yaml" "$run" "$prompts"
 
 "$bin/dalle" grid --outputs_dir "$run/outputs" --output "$run/grid.png" --columns 5
 say "Wrote $run/grid.png, $SECONDS seconds after the build"
 "$bin/dalle" check_shapes --outputs_dir "$run/outputs"
+
+say "Sampling only the combinations that training never saw"
+"$bin/generate" --config "$root/configs/shapes.yaml" --dalle_path "$run/dalle.safetensors" \
+  --text "$(paste -sd '|' -- "$run/unseen.txt")" --num_images 20 --outputs_dir "$run/unseen"
+"$bin/dalle" check_shapes --outputs_dir "$run/unseen"

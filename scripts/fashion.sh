@@ -10,7 +10,7 @@ run=${1:-$root/runs/fashion}
 install_packages "dataset-fashion-mnist: the pictures" "python3-pil: writes them as PNG files"
 SECONDS=0
 
-fill_once "$run/data" /usr/bin/python3 "$root/scripts/fashion_mnist.py"
+fill_once "$run/data" /usr/bin/python3 "$root/scripts/fashion_mnist.py" --count 20000
 # The first hundred pictures show every kind.
 prompts=$(sort -u -- "$run"/data/000*.txt | paste -sd '|')
 train_and_sample "$root/configs/fashion.yaml" "$run" "$prompts"

@@ -40,9 +40,9 @@ def read_idx(path: Path, item_shape: tuple[int, ...]) -> list[bytes]:
     return [data[start : start + size] for start in range(header.size, len(data), size)]
 
 
-def convert(source: Path, output: Path, count: int) -> int:
-    pictures = read_idx(source / "train-images-idx3-ubyte.gz", (SIDE, SIDE))[:count]
-    labels = read_idx(source / "train-labels-idx1-ubyte.gz", ())[:count]
+def convert(source: Path, output: Path, count: int, split: str = "train") -> int:
+    pictures = read_idx(source / f"{split}-images-idx3-ubyte.gz", (SIDE, SIDE))[:count]
+    labels = read_idx(source / f"{split}-labels-idx1-ubyte.gz", ())[:count]
     output.mkdir(parents=True, exist_ok=True)
     if any(output.iterdir()):
         raise ValueError(f"{output} is not empty, and its files could be overwritten")

@@ -14,9 +14,11 @@ fill_once() {
   mv -- "$folder.partial" "$folder"
 }
 
-# train_and_sample CONFIG RUN PROMPTS: from RUN/data to RUN/outputs. A second call resumes.
+# train_and_sample CONFIG RUN PROMPTS [FLAG...]: from RUN/data to RUN/outputs. The flags go to
+# generate. A second call resumes.
 train_and_sample() {
   local config=$1 run=$2 prompts=$3
+  shift 3
   say "Training the image tokenizer"
   "$bin/train_vae" --config "$config" --image_folder "$run/data" --output_dir "$run" --resume
   say "Training the transformer"
@@ -24,5 +26,5 @@ train_and_sample() {
     --vae_path "$run/vae.safetensors" --output_dir "$run" --resume
   say "Sampling"
   "$bin/generate" --config "$config" --dalle_path "$run/dalle.safetensors" --text "$prompts" \
-    --outputs_dir "$run/outputs"
+    --outputs_dir "$run/outputs" "$@"
 }

@@ -1,0 +1,128 @@
+"""Changes one thing at a time in a preset, and trains for the same number of steps."""
+
+import argparse
+import shutil
+import subprocess
+from pathlib import Path
+
+import runs
+import torch
+from fashion import write_data
+from peer import read_pictures
+from torchvision.utils import save_image
+
+CONSTANT = "--lr_schedule constant"
+TOKENIZERS = [
+    "",
+    "--optimizer adamw",
+    "--model evqvae --emb_dim 8",
+    "--model evqvae --emb_dim 8 --revive_below 0",
+    "--model evqvae --emb_dim 8 --normalise_codes",
+    "--model vqvae --emb_dim 8 --normalise_codes",
+    "--model vqvae2 --emb_dim 8",
+    "--model gvqvae --emb_dim 32 --temp_anneal_steps 600 --temp_min 0.2",
+    "--logit_laplace",
+]
+RECIPE = [
+    "",
+    "--seed 1",
+    "--optimizer adamw",
+    "--optimizer adamw --learning_rate 0.003",
+    "--qk_norm=false",
+    "--zero_init=false",
+    CONSTANT,
+    f"{CONSTANT} --ema_decay 0.99",
+]
+CAPTIONS = [
+    "--bpe_dropout 0",
+    "--bpe_dropout 0.1",
+    "--text_seq_len 256",
+    "--text_seq_len 256 --skip_padding=false",
+]
+LOSSES = ["", "--disc_weight 0.2", "--lpips_weight 0.1", "--lpips_weight 0.1 --disc_weight 0.2"]
+
+
+def compare(base, kind, test, steps, variants, names, *common, measuring=()):
+    """Each variant of the transformer starts from the base's image tokenizer."""
+    print(f"{base.preset}, {kind}, {steps} steps")
+    length = ["--schedule_by_time=false", "--schedule_steps", steps, "--max_steps", steps]
+    for flags in variants:
+        run = runs.Run(base.preset, base.data, base.folder / f"{kind} {steps} {flags}".strip())
+        start = ["--vae_path", base.path("vae")] if kind == "dalle" else []
+        run.train(kind, *length, "--max_time", 9999, *start, *common, *flags.split())
+        scores = run.evaluate(kind, test, *measuring)
+        figures = ", ".join(f"{name} {scores[name]:.4g}" for name in names.split())
+        print(f"  {flags or 'the preset'}: {figures}, {run.seconds:.0f} s")
+
+
+def fashion(folder):
+    write_data(folder)
+    return runs.Run("fashion", folder / "data", folder / "100+200"), folder / "test"
+
+
+def emoji(folder):
+    """Every tenth is held out."""
+    data, test = folder / "emoji_data", folder / "emoji_test"
+    if not test.exists():
+        subprocess.run(["/usr/bin/python3", runs.ROOT / "scripts/draw_emoji.py", data], check=True)
+        test.mkdir()
+        pictures = sorted(data.glob("*.png"))
+        torch.manual_seed(0)
+        for index in torch.randperm(len(pictures))[: len(pictures) // 10]:
+            for suffix in ".png", ".txt":
+                shutil.move(pictures[index].with_suffix(suffix), test)
+    base = runs.Run("emoji", data, folder / "emoji")
+    base.train("vae")
+    return base, test
+
+
+def tokenizers(folder):
+    base, test = fashion(folder)
+    compare(base, "vae", test, 1000, TOKENIZERS, "psnr codes_used codebook_perplexity")
+
+
+def recipe(folder):
+    base, test = fashion(folder)
+    base.train("vae")
+    compare(base, "dalle", test, 600, RECIPE, "val_image_loss")
+
+
+def captions(folder):
+    base, test = emoji(folder)
+    compare(base, "dalle", test, 600, CAPTIONS, "val_image_loss caption_gain")
+
+
+def losses(folder):
+    base, test = emoji(folder)
+    common = ["--init_from", base.path("vae"), "--learning_rate", 1e-3, "--batch_size", 8]
+    common += ["--disc_start", 0, "--disc_dim", 32, "--disc_layers", 2]
+    compare(base, "vae", test, 500, LOSSES, "psnr ssim lpips", *common, measuring=["--lpips"])
+
+
+def reranking(folder):
+    """The judge is the distance from the real emoji, which neither model has seen."""
+    base, test = emoji(folder)
+    base.train("dalle")
+    base.train("clip")
+    files = sorted(test.glob("*.txt"))[::3]
+    prompts = [file.read_text().strip() for file in files]
+    real = read_pictures(file.with_suffix(".png") for file in files).unsqueeze(1)
+    ranked = base.sample(prompts, 16, "--clip", base.path("clip")).unflatten(0, (-1, 16))
+    psnr = -10 * (ranked - real).square().mean((2, 3, 4)).log10()
+    gain = psnr[:, 0] - psnr.mean(1)
+    print(f"Reranking 16 samples of {len(prompts)} unseen names, by PSNR from the real emoji")
+    print(f"  best {psnr[:, 0].mean():.2f}, mean {psnr.mean():.2f}, worst {psnr[:, -1].mean():.2f}")
+    print(
+        f"  gain {gain.mean():.2f} dB, with a standard error of {gain.std() / len(gain) ** 0.5:.2f}"
+    )
+    rows = torch.cat([real, ranked[:, [0, -1]]], 1)[::6].transpose(0, 1)
+    save_image(rows.flatten(0, 1), folder / "reranking.png", nrow=rows.size(1))
+
+
+COMPARISONS = {work.__name__: work for work in (tokenizers, recipe, captions, losses, reranking)}
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--folder", type=Path, default=runs.ROOT / "runs/quality")
+parser.add_argument("names", nargs="*", default=COMPARISONS, help=", ".join(COMPARISONS))
+arguments = parser.parse_args()
+for name in arguments.names:
+    COMPARISONS[name](arguments.folder)
