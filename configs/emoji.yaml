@@ -10,9 +10,9 @@ vae:
   hidden_dim: 32
   num_res_blocks: 2
   num_tokens: 1000
-  batch_size: 32
+  batch_size: 16
   optimizer: muon
-  learning_rate: 0.004
+  learning_rate: 0.008
   lr_decay_rate: 1
   lr_schedule: linear
   final_lr_ratio: 0
@@ -39,7 +39,7 @@ dalle:
   skip_padding: true
   random_resize_crop_lower_ratio: 1
   null_cond_prob: 0.1
-  batch_size: 32
+  batch_size: 16
   optimizer: muon
   learning_rate: 0.01
   lr_schedule: linear

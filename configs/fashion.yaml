@@ -9,9 +9,9 @@ vae:
   hidden_dim: 32
   num_res_blocks: 1
   num_tokens: 256
-  batch_size: 32
+  batch_size: 16
   optimizer: muon
-  learning_rate: 0.004
+  learning_rate: 0.008
   lr_decay_rate: 1
   lr_schedule: linear
   final_lr_ratio: 0
@@ -36,7 +36,7 @@ dalle:
   zero_init: true
   random_resize_crop_lower_ratio: 1   # so the pictures are encoded only once
   null_cond_prob: 0.1       # for guidance
-  batch_size: 32
+  batch_size: 16
   optimizer: muon
   learning_rate: 0.01
   lr_schedule: linear

@@ -1,24 +1,26 @@
-# The built-in shapes (dalle draw_shapes), as scripts/demo.sh trains them: a few minutes on two
-# CPU cores. docs/measurements.md has the results.
+# The built-in shapes (dalle draw_shapes), as scripts/demo.sh trains them.
+# Needs: under two minutes on two CPU cores. Gives: clean shapes, also for captions that training never
+# saw; docs/recipes.md has figures.
 
 vae:
+  model: evqvae
+  network: light
   image_size: 32
-  num_layers: 3             # 4 x 4 tokens
-  num_resnet_blocks: 0      # each token then describes only its own cell, and is easier to predict
+  ch_mult: [1, 1, 1, 2]     # 4 x 4 tokens
   hidden_dim: 32
-  emb_dim: 32
-  num_tokens: 512
-  kl_loss_weight: 3.0e-6    # without it the codebook collapses to about ten codes
-  anneal_rate: 2.0e-5
-  temp_min: 0.2             # low, so that training ends close to the hard codes that are used later
+  num_res_blocks: 0         # a patch then gets the same token wherever it is
+  num_tokens: 256
+  emb_dim: 16
+  normalise_codes: true
   batch_size: 16
-  learning_rate: 0.003
+  optimizer: muon
+  learning_rate: 0.005
   lr_decay_rate: 1
-  lr_schedule: cosine
+  lr_schedule: linear
+  final_lr_ratio: 0
   warmup_steps: 50
   adam_beta2: 0.95
-  clip_grad_norm: 0.1
-  epochs: 30
+  epochs: 25
   val_fraction: 0.04
   log_every: 500
   eval_every: 2000
@@ -26,20 +28,26 @@ vae:
 
 dalle:
   dim: 64
-  depth: 3
+  depth: 2
   heads: 2
   dim_head: 32
+  ff_dim: 160
   text_seq_len: 8
-  attn_types: [axial_row, axial_col, conv_like]
+  attn_types: [axial_row, full]
   shift_tokens: true
+  qk_norm: true
+  zero_init: true
   random_resize_crop_lower_ratio: 1   # a random crop would move the shape from its place
+  loss_img_weight: 1000     # it need not learn which captions occur
   batch_size: 16
-  learning_rate: 0.006
-  lr_schedule: cosine
-  final_lr_ratio: 0.02
+  optimizer: muon
+  learning_rate: 0.01
+  weight_decay: 0.5         # strong, against learning whole captions by heart
+  lr_schedule: linear
+  final_lr_ratio: 0
   warmup_steps: 50
   adam_beta2: 0.95
-  epochs: 20
+  epochs: 15
   val_fraction: 0.04
   log_every: 500
   eval_every: 2000

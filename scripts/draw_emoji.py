@@ -42,7 +42,7 @@ def write_emoji(output: Path) -> int:
     output.mkdir(parents=True, exist_ok=True)
     if any(output.iterdir()):
         raise ValueError(f"{output} is not empty, and its files could be overwritten")
-    font = ImageFont.truetype(FONT, FONT_SIZE)
+    font = ImageFont.truetype(str(FONT), FONT_SIZE)
     count = 0
     for characters, name in read_names().items():
         if picture := draw(font, characters):

@@ -67,7 +67,7 @@ AttentionFunction choose_attention(AttentionRequest request, const KernelOffer& 
   }
   std::string obstacle = offer.obstacle;
   if (offer.kernel) {
-    AttentionFunction attention = tiled_attention(offer.kernel);
+    const AttentionFunction attention = tiled_attention(offer.kernel);
     const std::string failure = offer.needs_self_check ? self_check(attention, runtime.device,
                                                                     runtime.compute_type, head_dim)
                                                        : "";

@@ -13,10 +13,10 @@ class PromptReader final : public SequenceContext {
  public:
   explicit PromptReader(Transformer& model) : model_(model) {}
 
-  Tensor shift(int branch, const Tensor& x) override { return model_.shift(branch, x); }
+  Tensor shift(int branch, const Tensor& x) override { return model_.whole().shift(branch, x); }
   Tensor attend(int layer, const Tensor& qkv) override {
     caches.push_back({.text = qkv.narrow(2, 1, 2).permute({2, 0, 3, 1, 4}).contiguous()});
-    return model_.attend(layer, qkv);
+    return model_.whole().attend(layer, qkv);
   }
 
   std::vector<KeyValueCache> caches;

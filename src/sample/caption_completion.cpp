@@ -19,7 +19,8 @@ std::string complete_caption(const Dalle& model, const std::string& prompt,
     const torch::Tensor text =
         torch::constant_pad_nd(torch::tensor(ids, torch::kLong), {0, length - place}).unsqueeze(0);
     const torch::Tensor hidden = transformer.run_layers(
-        transformer.embed_text(text.to(transformer.device())).narrow(1, 0, place + 1), transformer);
+        transformer.embed_text(text.to(transformer.device())).narrow(1, 0, place + 1),
+        transformer.whole());
     const auto id = draw_token(transformer.text_logits(hidden.slice(1, -1)), transformer, options,
                                noise.fork("place", place))
                         .item<int64_t>();

@@ -82,7 +82,7 @@ std::shared_ptr<Clip> load_judge(const GenerateOptions& options) {
   if (options.keep && options.clip.empty()) {
     throw InputError("--keep needs --clip, which decides what to keep");
   }
-  if (options.keep > options.num_images) {
+  if (options.keep && *options.keep > options.num_images) {
     throw InputError("--keep ", *options.keep, " is more than --num_images ", options.num_images);
   }
   return options.clip.empty() ? nullptr : load_clip(open_checkpoint(options.clip));

@@ -39,9 +39,9 @@ SourceRequest source_request(const EvaluateOptions& options, const Checkpoint& c
 
 class Evaluation {
  public:
-  Evaluation(const EvaluateOptions& options, const Checkpoint& checkpoint, const Runtime& runtime)
+  Evaluation(const EvaluateOptions& options, const Checkpoint& checkpoint, Runtime runtime)
       : options_(options),
-        runtime_(runtime),
+        runtime_(std::move(runtime)),
         skips_({.max_share = options.source.max_skipped}),
         data_(open_source(source_request(options, checkpoint), skips_)) {
     log::info(

@@ -36,7 +36,10 @@ Tensor orthogonalised(const Tensor& matrices) {
   // This quintic leaves singular values between about 0.7 and 1.2, and gets there in few steps.
   constexpr std::array kCoefficients{3.4445, -4.775, 2.0315};
   constexpr int kIterations = 5;
-  Tensor x = matrices / (matrices.norm(2, {1, 2}, /*keepdim=*/true) + 1e-20);
+  // Well above the values whose squares vanish from the norm; with those the iteration would blow
+  // up.
+  constexpr double kLeastNorm = 1e-12;
+  Tensor x = matrices / (matrices.norm(2, {1, 2}, /*keepdim=*/true) + kLeastNorm);
   for (int iteration = 0; iteration < kIterations; ++iteration) {
     const Tensor gram = x.bmm(x.mT());
     x = x.baddbmm(gram.baddbmm(gram, gram, kCoefficients[1], kCoefficients[2]), x,

@@ -90,6 +90,7 @@ OptionValues run_values(const Checkpoint& resumed, const TrainVaeOptions& option
   }
   if (attention_levels(options.attn_resolutions, network) != network.shape.attn_levels) {
     std::vector<std::string> sides;
+    sides.reserve(network.shape.attn_levels.size());
     for (const int64_t level : network.shape.attn_levels) {
       sides.push_back(std::to_string(network.image_size >> level));
     }
@@ -104,7 +105,11 @@ Names unused_options(const TrainVaeOptions& options) {
   const QuantiserKind kind =
       is_dvae(options) ? QuantiserKind::kLogits : options.vqgan.quantiser.kind;
   Names unused;
-  const auto unless = [&](bool used, Names names) { unused.merge(used ? Names{} : names); };
+  const auto unless = [&](bool used, const Names& names) {
+    if (!used) {
+      unused.insert(names.begin(), names.end());
+    }
+  };
   unless(is_dvae(options), {"num_layers", "num_resnet_blocks"});
   unless(!is_dvae(options), {"quantiser", "two_scales", "logit_laplace", "network", "ch_mult",
                              "num_res_blocks", "dropout"});

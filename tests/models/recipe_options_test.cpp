@@ -91,7 +91,7 @@ TEST(ZeroInit, TheLayersStartAsTheIdentityAndStillLearn) {
     const auto model = make_transformer(
         {.dim = 16, .text_seq_len = 5, .sandwich_norm = sandwich, .zero_init = true}, kTokens, 0);
     const Tensor x = torch::randn({1, 9, 16});
-    const Tensor y = model->run_layers(x, *model);
+    const Tensor y = model->run_layers(x, model->whole());
     EXPECT_TRUE(close(y, torch::layer_norm(x, {16}), 1e-5));
     const std::string name = sandwich ? "output_norm.weight" : "output.weight";
     const Tensor weight = model->named_parameters()["layers.0.attention." + name];

@@ -41,8 +41,17 @@ TEST(Vqgan, TrainingDecodesTheCodesThatSamplingWill) {
     EXPECT_EQ(tokens.size(1), geometry.grid.cells());
     EXPECT_TRUE(close(loss.decoded.clamp(0, 1), model.decode(tokens), 1e-5));
     loss.reconstruction.backward();
-    EXPECT_GT(model.named_parameters()["encoder.conv_in.weight"].grad().norm().item<double>(), 0);
+    EXPECT_GT(model.named_parameters()["to_features.weight"].grad().norm().item<double>(), 0);
   }
+}
+
+TEST(Vqgan, WithoutBlocksALightEncodersTokensMoveWithThePicture) {
+  torch::manual_seed(0);
+  Vqgan model(tiny({{"num_res_blocks", "0"}, {"normalise_codes", "on"}}));
+  const Tensor pixels = 20 * torch::randn({1, 3, 16, 16});
+  const Tensor tokens = model.encode(pixels).view({4, 4});
+  EXPECT_FALSE(tokens.roll(1, 1).equal(tokens));
+  EXPECT_TRUE(model.encode(pixels.roll(4, 3)).view({4, 4}).equal(tokens.roll(1, 1)));
 }
 
 TEST(Vqgan, TopCodesAreTheFirstRowsOfTheGrid) {
@@ -68,6 +77,15 @@ TEST(Fsq, EveryTokenIsItsOwnCodesToken) {
   EXPECT_EQ(quantiser->tokens_of(torch::full({3}, 1e9)).item<int64_t>(), 79);
   expect_refused([] { Vqgan(tiny({{"quantiser", "fsq"}, {"fsq_levels", "8,8"}})); },
                  "multiply to 64");
+}
+
+TEST(Fsq, ASaturatedFeatureIsPulledBack) {
+  torch::nn::Module owner;
+  const auto quantiser = make_quantiser(
+      {.kind = QuantiserKind::kScalar, .num_tokens = 125, .fsq_levels = {5, 5, 5}}, owner);
+  const Tensor features = torch::tensor({-50.0, 1.0, 50.0}).requires_grad_();
+  quantiser->quantise(features, {.options = {}, .temperature = 1}).loss.backward();
+  EXPECT_TRUE(features.grad().sign().equal(torch::tensor({-1.0, 0.0, 1.0})));
 }
 
 TEST(Fsq, LevelsMultiplyToTheCodebooksSize) {

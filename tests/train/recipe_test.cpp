@@ -56,6 +56,12 @@ TEST(Muon, AnUpdateHasTheGradientsDirectionsAtAboutOneSize) {
   }
 }
 
+TEST(Muon, GradientsTooSmallToSquareStayFinite) {
+  for (const double size : {0.0, 1e-30, 1e-23, 1e-20, 1e-19, 1e-15}) {
+    EXPECT_LT(orthogonalised(torch::full({1, 64, 64}, size)).abs().max().item<double>(), 1) << size;
+  }
+}
+
 TEST_F(Training, TheAverageIsSavedAsTheModelAndDoesNotChangeTheTraining) {
   TrainDalleOptions options = dalle_options("run", 1);
   const Tensor plain =

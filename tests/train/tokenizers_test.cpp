@@ -14,6 +14,7 @@ namespace {
 
 using torch::Tensor;
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): GoogleTest's way to give a fixture parameters
 class Tokenizers : public Training, public testing::WithParamInterface<const char*> {};
 
 TEST_P(Tokenizers, ResumeBitForBitAndFeedTheTransformer) {

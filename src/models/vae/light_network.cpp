@@ -8,17 +8,19 @@ namespace {
 using torch::Tensor;
 namespace nn = torch::nn;
 
-// Nothing runs at the pictures' own size: the first halving only moves pixels into channels.
+// Nothing runs at the pictures' own size. The encoder halves by moving squares of pixels into
+// channels, so until its residual blocks a cell sees only its own pixels, wherever it is.
 class LightNetwork final : public Network {
  public:
   void build_encoder(const NetworkShape& shape) {
-    add_step([](const Tensor& x) { return torch::pixel_unshuffle(x, 2); });
-    set_width(kSquare * 3);
-    add_convolution("conv_in", shape.width_at(1));
-    for (int64_t level = 2; level <= shape.halvings(); ++level) {
+    set_width(3);
+    for (int64_t level = 1; level <= shape.halvings(); ++level) {
       const int64_t to = shape.width_at(level);
-      add_resizing(concat("down_", level),
-                   nn::Conv2d(nn::Conv2dOptions(set_width(to), to, 4).stride(2).padding(1)));
+      const auto layer =
+          register_module(concat("down_", level), same_size_conv(kSquare * set_width(to), to, 1));
+      add_step([layer, level](const Tensor& x) {
+        return run_convolution(layer, torch::pixel_unshuffle(level == 1 ? x : activate(x), 2));
+      });
     }
     add_blocks(shape.num_res_blocks);
     add_step(activate);
@@ -29,9 +31,11 @@ class LightNetwork final : public Network {
     add_blocks(shape.num_res_blocks);
     for (int64_t level = shape.halvings() - 1; level >= 1; --level) {
       const int64_t to = shape.width_at(level);
-      add_resizing(concat("up_", level),
-                   nn::ConvTranspose2d(
-                       nn::ConvTranspose2dOptions(set_width(to), to, 4).stride(2).padding(1)));
+      const auto layer = register_module(
+          concat("up_", level),
+          nn::ConvTranspose2d(
+              nn::ConvTranspose2dOptions(set_width(to), to, 4).stride(2).padding(1)));
+      add_step([layer](const Tensor& x) { return run_convolution(layer, activate(x)); });
     }
     add_step(activate);
     add_convolution("conv_out", kSquare * channels);
@@ -42,12 +46,6 @@ class LightNetwork final : public Network {
   static constexpr int64_t kSquare = 4;  // pixels
 
   static Tensor activate(const Tensor& x) { return torch::silu(x); }
-
-  template <class Layer>
-  void add_resizing(const std::string& name, const Layer& layer) {
-    register_module(name, layer);
-    add_step([layer](const Tensor& x) { return run_convolution(layer, activate(x)); });
-  }
 
   // Each starts as the identity, so that depth needs no norms.
   void add_blocks(int64_t count) {

@@ -142,7 +142,11 @@ class ScalarQuantiser final : public Quantiser {
   }
 
   Quantised quantise(const Tensor& features, const TrainingDraw& /*draw*/) const override {
-    return {.codes = straight_through(codes_of(tokens_of(features)), features.tanh())};
+    // Far out, tanh has no gradient, and a feature that one bad step threw there would stay there.
+    constexpr double kReach = 2;
+    constexpr double kPull = 0.01;
+    return {.codes = straight_through(codes_of(tokens_of(features)), features.tanh()),
+            .loss = kPull * (features.abs() - kReach).relu().square().mean()};
   }
 
  private:

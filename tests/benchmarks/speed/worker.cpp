@@ -188,7 +188,7 @@ Tensors read_tensors(const std::filesystem::path& path) {
 }
 
 void write_tensors(const std::filesystem::path& path, const Tensors& tensors) {
-  c10::Dict<std::string, Tensor> entries;
+  const c10::Dict<std::string, Tensor> entries;
   for (const auto& [name, tensor] : tensors) {
     entries.insert(name, tensor.detach().to(torch::kCPU, torch::kFloat, /*non_blocking=*/false,
                                             /*copy=*/true));

@@ -23,8 +23,8 @@ INSTANTIATE_TEST_SUITE_P(Emulated, AttentionKernelTest,
 TEST(EmulatedKernel, HasNoBankConflictsInSixteenBits) {
   for (const torch::ScalarType type : {torch::kBFloat16, torch::kFloat}) {
     for (const int head_dim : {32, 64, 128}) {
-      gpu::emulation::BankCounter
-          counter;  // NOLINT(misc-const-correctness): the blocks write to it
+      // NOLINTNEXTLINE(misc-const-correctness): the blocks write to it
+      gpu::emulation::BankCounter counter;
       ASSERT_EQ(compare_with_oracle(tiled_attention(emulated_cuda_kernel(80)),
                                     {.pattern = {.type = AttentionType::kAxialRow,
                                                  .text_positions = 65,

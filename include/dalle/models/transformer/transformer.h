@@ -17,7 +17,7 @@ struct TransformerLoss {
 // text_seq_len text tokens, and every image token but the last.
 //   text:         [batch, text_seq_len], padded with 0
 //   image_tokens: [batch, cells]
-class Transformer : public torch::nn::Module, public SequenceContext {
+class Transformer : public torch::nn::Module {
  public:
   // The most positions, text and image together.
   static constexpr int64_t kMaxPositions = 32768;
@@ -39,13 +39,8 @@ class Transformer : public torch::nn::Module, public SequenceContext {
   // Replaces the table of a rotary model: [text_seq_len + 1 + cells, pairs].
   void set_rotary_angles(const torch::Tensor& angles);
 
-  // As the context of positions that start the sequence.
-  torch::Tensor attend(int layer, const torch::Tensor& qkv) override {
-    return whole().attend(layer, qkv);
-  }
-  torch::Tensor shift(int branch, const torch::Tensor& x) override {
-    return whole().shift(branch, x);
-  }
+  // The context of positions that start the sequence, with all its text.
+  WholeSequence& whole() { return sequence(options_.text_seq_len - 1); }
 
   // [batch, text_seq_len + 1, dim]
   torch::Tensor embed_text(const torch::Tensor& text);
@@ -80,7 +75,6 @@ class Transformer : public torch::nn::Module, public SequenceContext {
   void add_embeddings();
   void add_branches();
   WholeSequence& sequence(int64_t kept_tokens);
-  WholeSequence& whole() { return sequence(options_.text_seq_len - 1); }
   // As `forward`, for the positions that the sequence keeps.
   torch::Tensor run_sequence(WholeSequence& positions, const torch::Tensor& text,
                              const torch::Tensor& image_tokens,
