@@ -1,34 +1,35 @@
 # The emoji at 32 pixels with their names, as scripts/emoji.sh trains them.
-# Needs: five minutes on two CPU cores. Gives: colour pictures of known emoji, and of new
-# combinations of person and skin tone; docs/recipes.md has figures.
+# Needs: under four minutes on two CPU cores. Gives: rough likenesses of the emoji that it has seen,
+# also in other skin tones, and no new objects; docs/recipes.md has figures.
 
 vae:
-  model: fsq
+  model: evqvae
   network: light
   image_size: 32
   ch_mult: [1, 1, 2]        # 8 x 8 tokens
   hidden_dim: 32
-  num_res_blocks: 2
-  num_tokens: 1000
+  num_res_blocks: 0         # a patch then gets the same token in every emoji
+  num_tokens: 256
+  emb_dim: 8
   batch_size: 16
   optimizer: muon
-  learning_rate: 0.008
+  learning_rate: 0.005
   lr_decay_rate: 1
   lr_schedule: linear
   final_lr_ratio: 0
   warmup_steps: 50
   adam_beta2: 0.95
   schedule_by_time: true
-  max_time: 90
+  max_time: 45
   val_fraction: 0.1
   log_every: 200
   eval_every: 2000
   num_images_save: 16
 
 dalle:
-  dim: 96
-  depth: 3
-  heads: 3
+  dim: 128
+  depth: 2
+  heads: 4
   dim_head: 32
   ff_dim: 256
   text_seq_len: 32
@@ -39,15 +40,16 @@ dalle:
   skip_padding: true
   random_resize_crop_lower_ratio: 1
   null_cond_prob: 0.1
-  batch_size: 16
+  batch_size: 32
   optimizer: muon
   learning_rate: 0.01
+  weight_decay: 0.1
   lr_schedule: linear
   final_lr_ratio: 0
   warmup_steps: 30
   adam_beta2: 0.95
   schedule_by_time: true
-  max_time: 150
+  max_time: 120
   val_fraction: 0.1
   log_every: 200
   num_images_save: 8
@@ -69,7 +71,7 @@ clip:
   final_lr_ratio: 0
   warmup_steps: 30
   schedule_by_time: true
-  max_time: 40
+  max_time: 25
   val_fraction: 0.1
   log_every: 200
   num_images_save: 8
@@ -78,4 +80,5 @@ generate:
   num_images: 32
   batch_size: 32
   top_k: 0
+  temperature: 0.6
   cond_scale: 2

@@ -7,7 +7,7 @@ vae:
   image_size: 32
   ch_mult: [1, 1, 2]        # 8 x 8 tokens
   hidden_dim: 32
-  num_res_blocks: 1
+  num_res_blocks: 2
   num_tokens: 256
   batch_size: 16
   optimizer: muon
@@ -39,6 +39,7 @@ dalle:
   batch_size: 16
   optimizer: muon
   learning_rate: 0.01
+  weight_decay: 0.03
   lr_schedule: linear
   final_lr_ratio: 0
   warmup_steps: 30
@@ -53,4 +54,4 @@ generate:
   num_images: 8
   batch_size: 8
   top_k: 0
-  cond_scale: 2
+  cond_scale: 2.5

@@ -29,17 +29,17 @@ RECIPE = [
     "--optimizer adamw",
     "--optimizer adamw --learning_rate 0.003",
     "--qk_norm=false",
+    "--learning_rate 0.04",
+    "--learning_rate 0.04 --qk_norm=false",
     "--zero_init=false",
+    "--ema_decay 0.99",
     CONSTANT,
     f"{CONSTANT} --ema_decay 0.99",
 ]
-CAPTIONS = [
-    "--bpe_dropout 0",
-    "--bpe_dropout 0.1",
-    "--text_seq_len 256",
-    "--text_seq_len 256 --skip_padding=false",
-]
-LOSSES = ["", "--disc_weight 0.2", "--lpips_weight 0.1", "--lpips_weight 0.1 --disc_weight 0.2"]
+BPE_DROPOUT = ["--bpe_dropout 0", "--bpe_dropout 0.1"]
+PADDING = ["--text_seq_len 256", "--text_seq_len 256 --skip_padding=false"]
+ADVERSARIAL = ["", "--disc_weight 0.8"]
+PERCEPTUAL = ["", "--lpips_weight 0.1"]
 
 
 def compare(base, kind, test, steps, variants, names, *common, measuring=()):
@@ -52,7 +52,8 @@ def compare(base, kind, test, steps, variants, names, *common, measuring=()):
         run.train(kind, *length, "--max_time", 9999, *start, *common, *flags.split())
         scores = run.evaluate(kind, test, *measuring)
         figures = ", ".join(f"{name} {scores[name]:.4g}" for name in names.split())
-        print(f"  {flags or 'the preset'}: {figures}, {run.seconds:.0f} s")
+        took = f"{run.seconds:.0f} s" if run.seconds else "trained earlier"
+        print(f"  {flags or 'the preset'}: {figures}, {took}")
 
 
 def fashion(folder):
@@ -89,14 +90,17 @@ def recipe(folder):
 
 def captions(folder):
     base, test = emoji(folder)
-    compare(base, "dalle", test, 600, CAPTIONS, "val_image_loss caption_gain")
+    small = ["--dim", 64, "--heads", 2, "--ff_dim", 160, "--batch_size", 16]
+    compare(base, "dalle", test, 3000, BPE_DROPOUT, "val_image_loss caption_gain", *small)
+    compare(base, "dalle", test, 500, PADDING, "val_image_loss caption_gain", *small)
 
 
 def losses(folder):
     base, test = emoji(folder)
     common = ["--init_from", base.path("vae"), "--learning_rate", 1e-3, "--batch_size", 8]
     common += ["--disc_start", 0, "--disc_dim", 32, "--disc_layers", 2]
-    compare(base, "vae", test, 500, LOSSES, "psnr ssim lpips", *common, measuring=["--lpips"])
+    for steps, variants in (2000, ADVERSARIAL), (400, PERCEPTUAL):
+        compare(base, "vae", test, steps, variants, "psnr ssim lpips", *common, measuring=["--lpips"])
 
 
 def reranking(folder):

@@ -35,7 +35,7 @@ class Run:
         start = time.perf_counter()
         if not self.path(kind).exists():
             run(*command, "--config", self.config, "--output_dir", self.folder, *flags)
-        self.seconds += time.perf_counter() - start
+            self.seconds += time.perf_counter() - start
         return self.last_metrics(kind)
 
     def last_metrics(self, kind):
