@@ -100,7 +100,9 @@ def losses(folder):
     common = ["--init_from", base.path("vae"), "--learning_rate", 1e-3, "--batch_size", 8]
     common += ["--disc_start", 0, "--disc_dim", 32, "--disc_layers", 2]
     for steps, variants in (2000, ADVERSARIAL), (400, PERCEPTUAL):
-        compare(base, "vae", test, steps, variants, "psnr ssim lpips", *common, measuring=["--lpips"])
+        compare(
+            base, "vae", test, steps, variants, "psnr ssim lpips", *common, measuring=["--lpips"]
+        )
 
 
 def reranking(folder):
