@@ -11,6 +11,10 @@
 namespace dalle {
 namespace {
 
+bool takes_several(const Option& option) {
+  return option.placeholder.ends_with("...");
+}
+
 // cxxopts only splits the words and lays out the help. Every value stays text until OptionSet
 // parses it, so flags and config files get the same checks.
 cxxopts::Options make_parser(const Command& command, const OptionSet& options) {
@@ -32,12 +36,17 @@ cxxopts::Options make_parser(const Command& command, const OptionSet& options) {
     }
     const std::string note =
         option.default_text.empty() ? "" : concat(" (default: ", option.default_text, ")");
-    parser.add_options(option.group)(option.name, option.help + note, cxxopts::value<std::string>(),
-                                     option.placeholder);
+    // cxxopts would split a list at commas, but only the words as they were typed are read.
+    const auto value = takes_several(option) ? cxxopts::value<std::vector<std::string>>()
+                                             : cxxopts::value<std::string>();
+    parser.add_options(option.group)(option.name, option.help + note, value, option.placeholder);
   }
   if (!command.positional.empty()) {
     parser.parse_positional(command.positional);
-    parser.positional_help(concat("[", join(command.positional, "] ["), "]"))
+    const bool repeats = std::ranges::any_of(options.options(), [&](const Option& option) {
+      return option.name == command.positional.back() && takes_several(option);
+    });
+    parser.positional_help(concat("[", join(command.positional, "] ["), repeats ? "...]" : "]"))
         .show_positional_help();
   }
   return parser;

@@ -132,6 +132,20 @@ TEST(Options, AResumedRunKeepsWhatIsNotGivenAgain) {
                  "--depth is 7 in the checkpoint");
 }
 
+TEST(Options, APositionalThatTakesSeveralGetsEachWordWhole) {
+  Example example;
+  OptionSet options = declared(example);
+  std::vector<std::string> runs;
+  options.add({.name = "run",
+               .placeholder = "PATH...",
+               .parse = [&](const std::string& text) { runs.push_back(text); },
+               .text = [] { return ""; }});
+  parse_command_line({.name = "report", .positional = {"run"}}, options,
+                     {"a,b", "--depth", "3", " c", "--run", "d,", "--", "-e"});
+  EXPECT_THAT(runs, ElementsAre("a,b", " c", "d,", "-e"));
+  EXPECT_EQ(example.depth, 3);
+}
+
 TEST(Options, NumbersSurviveStorageExactly) {
   expect_property([](double rate) {
     RC_ASSERT(

@@ -15,7 +15,9 @@ struct Command {
   std::string config_section;  // empty if the command takes no --config
   std::vector<std::string>
       unused_config_keys;  // of the section, which are passed over unless they are options
-  std::vector<std::string> positional;  // options whose values may come without their flags
+  // Options whose values may come without their flags. One whose placeholder ends in "..." takes
+  // all that remain, and parses each by itself.
+  std::vector<std::string> positional;
 };
 
 struct ParsedCommandLine {
