@@ -36,3 +36,6 @@ dalle_find_dependency(webp HEADER webp/decode.h LIBRARIES webp PACKAGE libwebp-d
 dalle_find_dependency(zlib HEADER zlib.h LIBRARIES z PACKAGE zlib1g-dev)
 dalle_find_dependency(exif HEADER libexif/exif-data.h LIBRARIES exif PACKAGE libexif-dev)
 dalle_find_dependency(highway HEADER hwy/highway.h LIBRARIES hwy PACKAGE libhwy-dev)
+dalle_find_dependency(protozero HEADER protozero/pbf_writer.hpp PACKAGE libprotozero-dev)
+dalle_find_dependency(isal HEADER isa-l/crc.h LIBRARIES isal PACKAGE libisal-dev)
+dalle_find_dependency(nettle HEADER nettle/base64.h LIBRARIES nettle PACKAGE nettle-dev)

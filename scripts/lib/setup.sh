@@ -97,6 +97,9 @@ product_libraries=(
   "zlib1g-dev: verifies the checksums of PNG files"
   "libexif-dev: reads the orientation of photos"
   "libhwy-dev: vectorises the CPU kernels"
+  "libprotozero-dev: encodes TensorBoard's events"
+  "libisal-dev: checksums TensorBoard's events"
+  "nettle-dev: puts pictures into reports, as base64"
 )
 test_libraries=(
   "libgtest-dev: runs the tests"
