@@ -17,6 +17,11 @@ dalle_layer(image USES core
   SOURCES codec.cpp containers.cpp grid.cpp jpeg.cpp resize.cpp transform.cpp
   LINKS deps::exif deps::jpeg deps::stb deps::webp deps::zlib)
 
+dalle_layer(logs USES core image text
+  SOURCES axis.cpp charts.cpp curve.cpp event_file.cpp markup.cpp previews.cpp records.cpp
+          report.cpp run_log.cpp tables.cpp
+  LINKS deps::isal deps::json deps::nettle deps::protozero)
+
 dalle_layer(kernels USES core
   SOURCES attention_pattern.cpp tile_plan.cpp cpu/attention.cpp cpu/cached_attention.cpp
           cpu/cross_entropy.cpp cpu/geglu.cpp cpu/gumbel.cpp cpu/matrix_product.cpp
@@ -83,7 +88,7 @@ dalle_layer(sample TORCH USES checkpoint data
   SOURCES cached_decoder.cpp caption_completion.cpp decoding_weights.cpp generate.cpp
           logit_filters.cpp output_folder.cpp reranker.cpp sampler.cpp)
 
-dalle_layer(train TORCH USES sample
+dalle_layer(train TORCH USES logs sample
   SOURCES adversarial_loss.cpp captions.cpp codebook_updater.cpp dalle_task.cpp evaluate.cpp
           flops_profile.cpp metrics.cpp muon.cpp optimizer.cpp options.cpp plateau.cpp position.cpp
           run_folder.cpp schedule.cpp tokenizer_score.cpp train_clip.cpp train_dalle.cpp
@@ -92,7 +97,7 @@ dalle_layer(train TORCH USES sample
 
 dalle_layer(cli TORCH USES train
   SOURCES check_data.cpp check_shapes.cpp convert.cpp dalle.cpp doctor.cpp draw_shapes.cpp
-          encode.cpp evaluate.cpp foreign_flags.cpp generate.cpp grid.cpp inspect.cpp
+          encode.cpp evaluate.cpp foreign_flags.cpp generate.cpp grid.cpp inspect.cpp report.cpp
           run_command.cpp tokenize.cpp train_clip.cpp train_dalle.cpp train_vae.cpp)
 
 # The whole library, for the tests and for other programs.

@@ -17,9 +17,11 @@ endfunction()
 
 add_executable(plain_tests
   core/download_test.cpp core/files_test.cpp core/options_test.cpp core/random_test.cpp
-  image/image_test.cpp kernels/tile_plan_test.cpp text/byte_bpe_test.cpp
+  image/image_test.cpp kernels/tile_plan_test.cpp logs/event_file_test.cpp logs/report_test.cpp
+  logs/run_log_test.cpp logs/scales_test.cpp text/byte_bpe_test.cpp
   text/foreign_tokenizers_test.cpp)
-target_link_libraries(plain_tests PRIVATE dalle_image dalle_kernels dalle_text test_support)
+target_link_libraries(plain_tests PRIVATE
+  dalle_image dalle_kernels dalle_logs dalle_text test_support)
 dalle_discover_tests(plain_tests)
 
 add_library(attention_suite OBJECT ops/attention_suite.cpp)

@@ -14,13 +14,14 @@ struct Subcommand {
   CommandFunction run;
 };
 
-constexpr std::array<Subcommand, 11> kSubcommands{{
+constexpr std::array<Subcommand, 12> kSubcommands{{
     {"doctor", "Show the devices and libraries, and check the attention kernel", doctor_command},
     {"inspect", "Describe a checkpoint, ours or another project's", inspect_command},
     {"convert", "Write a checkpoint in our format, or in DALLE-pytorch's", convert_command},
     {"check_data", "Read a data set as training would, and name what it skips", check_data_command},
     {"encode", "Write a token cache for train_dalle", encode_command},
     {"evaluate", "Measure an image tokenizer or a transformer on held-out data", evaluate_command},
+    {"report", "Write one HTML page that shows and compares training runs", report_command},
     {"train_clip", "Train a CLIP, with which generate can pick its best", train_clip_command},
     {"tokenize", "Print the token ids of captions", tokenize_command},
     {"grid", "Gather generate's pictures into one labelled grid", grid_command},

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "dalle/logs/curve.h"
+
+namespace dalle {
+
+constexpr uint64_t kMaxLogBytes = 1 << 30;  // of metrics.jsonl, and of skipped.jsonl
+constexpr uint64_t kMaxSettingsBytes = 1 << 20;
+constexpr size_t kMaxMetrics = 200;
+constexpr size_t kMaxSkipReasons = 50;  // later ones are counted together
+constexpr size_t kMaxListedSkips = 100;
+
+struct SkippedSamples {
+  // By the reason's part before any colon. A name counts once.
+  std::map<std::string, int64_t> counts;
+  // The first names and their whole reasons. Every counted reason has one, even past the limit.
+  std::vector<std::pair<std::string, std::string>> listed;
+};
+
+// What one trainer has written into its logs folder.
+struct RunLog {
+  std::filesystem::path folder;
+  std::string trainer;  // "vae", "dalle" or "clip"; empty if nothing tells
+  int64_t last_step = 0;
+  std::map<std::string, Curve> curves;
+  std::map<int64_t, std::filesystem::path> previews;  // by step
+  SkippedSamples skipped;
+  std::map<std::string, std::string> settings;
+  std::vector<std::string> warnings;  // about lines that were passed over
+};
+
+// The logs folders of an --output_dir or of its logs/, or `run` itself if it is one. They are
+// absolute and sorted. An InputError if there is none.
+std::vector<std::filesystem::path> find_log_folders(const std::filesystem::path& run);
+
+// The run may be live or killed. A file that has lines but no readable one is an InputError.
+RunLog read_run_log(const std::filesystem::path& folder);
+
+}  // namespace dalle
