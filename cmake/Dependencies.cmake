@@ -21,6 +21,8 @@ endfunction()
 
 find_package(Threads REQUIRED)
 find_package(spdlog REQUIRED)
+# Only the headers, which c10d's include. The code is in LibTorch.
+dalle_find_dependency(gloo HEADER gloo/algorithm.h PACKAGE libgloo-dev)
 dalle_find_dependency(cxxopts HEADER cxxopts.hpp PACKAGE libcxxopts-dev)
 dalle_find_dependency(json HEADER nlohmann/json.hpp PACKAGE nlohmann-json3-dev)
 dalle_find_dependency(yaml HEADER yaml-cpp/yaml.h LIBRARIES yaml-cpp PACKAGE libyaml-cpp-dev)

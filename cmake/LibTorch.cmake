@@ -1,4 +1,4 @@
-# Defines deps::torch and DALLE_TORCH_CUDA_MAJOR (empty for a CPU-only LibTorch).
+# Defines deps::torch, DALLE_TORCH_CUDA_MAJOR (empty for a CPU-only LibTorch) and DALLE_NCCL_INCLUDES.
 # find_package(Torch) is avoided: on a CUDA build it demands a whole toolkit.
 
 find_path(DALLE_TORCH_ROOT lib/libtorch_cpu.so
@@ -32,6 +32,13 @@ if(EXISTS "${torch_lib}/libtorch_cuda.so")
                   OUTPUT_VARIABLE torch_cuda_headers)
   if(torch_cuda_headers MATCHES "libcudart[^ \n]*\\.so\\.([0-9]+)")
     set(DALLE_TORCH_CUDA_MAJOR ${CMAKE_MATCH_1})
+  endif()
+  # c10d's classes hold NCCL's structures, so only the nccl.h that came with this LibTorch will do.
+  file(GLOB DALLE_NCCL_INCLUDES "${DALLE_TORCH_ROOT}/../nvidia/nccl/include"
+       "${DALLE_TORCH_ROOT}/../nvidia/cu*/include")
+  if(NOT DALLE_NCCL_INCLUDES MATCHES "/nccl/include")
+    set(DALLE_NCCL_INCLUDES "")
+    message(STATUS "No nccl.h beside LibTorch: several GPUs will exchange gradients through Gloo")
   endif()
 endif()
 

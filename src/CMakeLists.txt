@@ -1,8 +1,8 @@
 # The layers of the library, each using only those above it.
 
 dalle_layer(core
-  SOURCES command_line.cpp config_file.cpp download.cpp files.cpp http_stream.cpp log.cpp
-          options.cpp progress.cpp random.cpp stop_signal.cpp strings.cpp
+  SOURCES command_line.cpp config_file.cpp download.cpp files.cpp http_stream.cpp launch.cpp
+          log.cpp options.cpp progress.cpp random.cpp stop_signal.cpp strings.cpp
   # Private, because LibTorch's headers hold another version of the fmt that spdlog uses.
   LINKS spdlog::spdlog deps::curl deps::cxxopts deps::yaml deps::xxhash)
 
@@ -45,8 +45,9 @@ else()
 endif()
 
 dalle_layer(runtime TORCH USES core kernels
-  SOURCES autocast.cpp cuda_graph.cpp device.cpp noise.cpp precision.cpp runtime.cpp
-  LINKS ${CMAKE_DL_LIBS})
+  SOURCES autocast.cpp buckets.cpp cuda_graph.cpp device.cpp memory.cpp nccl.cpp noise.cpp
+          offload.cpp precision.cpp ranks.cpp rendezvous.cpp runtime.cpp
+  LINKS deps::gloo ${CMAKE_DL_LIBS})
 if(DALLE_HAS_CUDA_KERNEL AND DALLE_TORCH_CUDA_MAJOR)
   set(cuda_includes ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
   list(TRANSFORM cuda_includes PREPEND -isystem)
@@ -54,12 +55,19 @@ if(DALLE_HAS_CUDA_KERNEL AND DALLE_TORCH_CUDA_MAJOR)
     COMPILE_OPTIONS "${cuda_includes}" COMPILE_DEFINITIONS DALLE_HAS_CUDA_HEADERS
     SKIP_PRECOMPILE_HEADERS ON)
   target_link_libraries(dalle_runtime PRIVATE "${DALLE_TORCH_ROOT}/lib/libc10_cuda.so")
+  if(DALLE_NCCL_INCLUDES)
+    list(TRANSFORM DALLE_NCCL_INCLUDES PREPEND -isystem OUTPUT_VARIABLE nccl_includes)
+    set_source_files_properties(runtime/nccl.cpp PROPERTIES
+      COMPILE_OPTIONS "${nccl_includes};${cuda_includes}" COMPILE_DEFINITIONS USE_C10D_NCCL
+      SKIP_PRECOMPILE_HEADERS ON)
+  endif()
 endif()
 
 dalle_layer(ops TORCH USES runtime
   SOURCES attention.cpp attention_check.cpp attention_choice.cpp attention_mask.cpp autograd.cpp
           cached_attention.cpp convolution.cpp geglu.cpp gumbel.cpp head_loss.cpp linear.cpp
-          query_key_norm.cpp residual.cpp reversible.cpp rotation.cpp token_shift.cpp)
+          query_key_norm.cpp recomputation.cpp residual.cpp reversible.cpp rotation.cpp
+          token_shift.cpp)
 
 dalle_layer(models TORCH USES text ops
   SOURCES clip/clip.cpp clip/tower.cpp transformer/branch.cpp transformer/options.cpp

@@ -82,6 +82,7 @@ install_lpips_weights() {
 # The libraries that the programs link, and those that the tests add.
 product_libraries=(
   "libcxxopts-dev: parses command lines"
+  "libgloo-dev: headers that LibTorch needs to train in several processes"
   "libspdlog-dev: writes the log"
   "libyaml-cpp-dev: reads --config files"
   "nlohmann-json3-dev: reads and writes checkpoint headers and metrics"

@@ -127,6 +127,14 @@ void Checkpoint::put_module(const std::string& prefix, const torch::nn::Module& 
   }
 }
 
+void Checkpoint::copy_tensors() {
+  for (auto& [name, tensor] : content_.tensors) {
+    const bool is_shared = tensor.storage().use_count() > 1;
+    tensor = tensor.to(torch::kCPU, tensor.scalar_type(), /*non_blocking=*/false, is_shared,
+                       torch::MemoryFormat::Contiguous);
+  }
+}
+
 const std::string& Checkpoint::text(const std::string& key) const {
   const auto found = content_.metadata.find(key);
   if (found == content_.metadata.end()) {

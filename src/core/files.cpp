@@ -37,7 +37,7 @@ bool write_all(const FileDescriptor& file, std::string_view bytes) {
 void require_written(bool succeeded, const fs::path& path) {
   if (!succeeded) {
     const std::string reason = last_system_error();
-    throw std::runtime_error(concat("cannot write ", path, ": ", reason));
+    throw WriteError(concat("cannot write ", path, ": ", reason));
   }
 }
 
@@ -122,7 +122,7 @@ void AtomicFile::commit() {
 
 void AtomicFile::fail() const {
   const std::string reason = last_system_error();
-  throw std::runtime_error(
+  throw WriteError(
       concat("cannot write ", path_, ": ", reason, ". An earlier file of that name is unharmed."));
 }
 

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 
@@ -13,27 +14,37 @@ namespace {
 
 constexpr std::string_view kEraseLine = "\r\033[K";
 
-void write(spdlog::level::level_enum level, std::string_view label, std::string_view message) {
-  static const std::shared_ptr<spdlog::logger> logger = [] {
+std::string pattern_after(std::string_view prefix) {
+  return fmt::format("{}{}%v", is_terminal() ? kEraseLine : "", prefix);
+}
+
+spdlog::logger& logger() {
+  static const std::shared_ptr<spdlog::logger> only = [] {
     auto created = spdlog::stderr_logger_mt("dalle");
-    created->set_pattern("%v");
+    created->set_pattern(pattern_after(""));
     return created;
   }();
-  logger->log(level, "{}{}{}", is_terminal() ? kEraseLine : "", label, message);
+  return *only;
 }
 
 }  // namespace
 
 void info(std::string_view message) {
-  write(spdlog::level::info, "", message);
+  logger().info("{}", message);
 }
 
 void warn(std::string_view message) {
-  write(spdlog::level::warn, "warning: ", message);
+  logger().warn("warning: {}", message);
 }
 
 void error(std::string_view message) {
-  write(spdlog::level::err, "error: ", message);
+  logger().error("error: {}", message);
+}
+
+void speak_as(std::string_view name, Level least) {
+  constexpr std::array kLevels{spdlog::level::info, spdlog::level::warn, spdlog::level::err};
+  logger().set_pattern(pattern_after(fmt::format("{}: ", name)));
+  logger().set_level(kLevels.at(static_cast<size_t>(least)));
 }
 
 bool is_terminal() {

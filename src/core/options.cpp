@@ -41,6 +41,10 @@ bool parse_switch(const std::string& text) {
   throw InputError("expected true or false, got '", text, "'");
 }
 
+int64_t parse_whole_number(const std::string& text, Range<int64_t> range) {
+  return parse_number(text, range);
+}
+
 std::string suggestion(std::string_view name, const std::vector<std::string>& candidates,
                        std::string_view prefix) {
   const std::string nearest = nearest_name(name, candidates);

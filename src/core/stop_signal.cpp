@@ -14,7 +14,7 @@ std::atomic<int> received_signal{0};
 StopSignal::StopSignal() {
   received_signal = 0;
   struct sigaction action{};
-  action.sa_handler = [](int number) { received_signal = number; };
+  action.sa_handler = note;
   action.sa_flags = SA_RESTART;
   sigaction(SIGINT, &action, &previous_interrupt_);
   sigaction(SIGTERM, &action, &previous_terminate_);
@@ -29,6 +29,10 @@ StopSignal::~StopSignal() {
   sigaction(SIGINT, &previous_interrupt_, nullptr);
   sigaction(SIGTERM, &previous_terminate_, nullptr);
   sigaction(SIGHUP, &previous_hangup_, nullptr);
+}
+
+void StopSignal::note(int number) {
+  received_signal = number;
 }
 
 void StopSignal::check() {

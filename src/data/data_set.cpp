@@ -10,12 +10,21 @@ namespace {
 class IndexedReader final : public SampleReader {
  public:
   IndexedReader(const IndexedSet& set, const Reading& reading)
-      : set_(set), seed_(reading.shuffle_seed), item_(reading.start.item) {}
+      : set_(set),
+        seed_(reading.shuffle_seed),
+        share_(reading.share),
+        start_(reading.start.item),
+        item_(start_) {}
 
   std::optional<Sample> next() override {
     const int64_t size = set_.size();
     if (!seed_ || size == 0) {
       return item_ < size ? std::optional(set_.at(item_++)) : std::nullopt;
+    }
+    if (share_) {
+      const int64_t row = (item_ - start_) % share_->batch_size;
+      item_ += row < share_->end() ? std::max<int64_t>(share_->first() - row, 0)
+                                   : share_->batch_size - row + share_->first();
     }
     const int64_t item = item_++;
     return set_.at(shuffled_index(item % size, size, derive_seed(*seed_, "order", item / size)));
@@ -23,9 +32,19 @@ class IndexedReader final : public SampleReader {
 
   Cursor cursor() const override { return {.item = item_}; }
 
+  std::optional<Sample> stand_in(int64_t item, int64_t attempt) const override {
+    const int64_t size = set_.size();
+    if (!share_ || !seed_) {
+      return std::nullopt;
+    }
+    return set_.at(shuffled_index(attempt % size, size, derive_seed(*seed_, "stand-in", item)));
+  }
+
  private:
   const IndexedSet& set_;
   std::optional<uint64_t> seed_;
+  std::optional<BatchShare> share_;
+  int64_t start_;
   int64_t item_;
 };
 

@@ -99,7 +99,10 @@ torch::Tensor gather(const std::vector<Example>& examples, at::IntArrayRef shape
 }  // namespace
 
 Loader::Loader(const DataSet& set, const Reading& reading, LoaderSettings settings, SkipLog& skips)
-    : settings_(std::move(settings)), skips_(skips), reader_(set.read(reading)) {}
+    : settings_(std::move(settings)),
+      skips_(skips),
+      set_size_(set.size()),
+      reader_(set.read(reading)) {}
 
 std::optional<Batch> Loader::next() {
   Batch batch;
@@ -175,17 +178,33 @@ void Loader::start_chunk() {
                                 &Loader::decode, this, std::move(chunk)));
 }
 
+void Loader::try_to_prepare(Example& example) const {
+  try {
+    if (example.sample.fault.empty()) {
+      prepare(example, settings_);
+    }
+  } catch (const InputError& error) {
+    example.sample.fault = error.what();
+  }
+  if (!example.sample.fault.empty()) {
+    skips_.skip(example.sample.name, example.sample.fault);
+  }
+}
+
 Loader::Chunk Loader::decode(Chunk chunk) const {
   for (Example& example : chunk) {
-    try {
-      if (example.sample.fault.empty()) {
-        prepare(example, settings_);
+    try_to_prepare(example);
+    while (!example.sample.fault.empty()) {
+      std::optional<Sample> other = reader_->stand_in(example.next.item - 1, example.stand_ins);
+      if (!other) {
+        break;
       }
-    } catch (const InputError& error) {
-      example.sample.fault = error.what();
-    }
-    if (!example.sample.fault.empty()) {
-      skips_.skip(example.sample.name, example.sample.fault);
+      if (++example.stand_ins > std::min(set_size_, kEnoughToJudge)) {
+        throw InputError("no picture can be read: ", skips_.summary());
+      }
+      StopSignal::check();
+      example.sample = std::move(*other);
+      try_to_prepare(example);
     }
   }
   return chunk;
@@ -193,14 +212,14 @@ Loader::Chunk Loader::decode(Chunk chunk) const {
 
 void Loader::count(const Example& example) {
   ++tried_;
-  if (example.sample.fault.empty() || !settings_.population) {
+  if ((example.sample.fault.empty() && example.stand_ins == 0) || !settings_.population) {
     return;
   }
   ++failed_;
   skips_.require_few(skips_.count(), *settings_.population);
   if (tried_ >= kEnoughToJudge) {
     skips_.require_few(failed_, tried_);
-    if (failed_ == tried_) {
+    if (failed_ == tried_ && example.stand_ins == 0) {
       throw InputError("no picture can be read: ", skips_.summary());
     }
   }

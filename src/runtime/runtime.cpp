@@ -2,6 +2,7 @@
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
 #include <malloc.h>
 
 #include <limits>
@@ -44,7 +45,10 @@ void RuntimeOptions::declare(OptionSet& options) {
 
 Runtime start_runtime(const RuntimeOptions& options) {
   const DeviceInfo info = select_device(options.device);
-  if (!info.is_gpu) {
+  if (info.is_gpu) {
+    // Or else pinned memory and NCCL would make a context on GPU 0 too.
+    c10::impl::VirtualGuardImpl(c10::kCUDA).setDevice(torch_device(info));
+  } else {
     keep_freed_memory();
   }
   if (options.threads) {
@@ -64,6 +68,12 @@ Runtime start_runtime(const RuntimeOptions& options) {
       "Precision: ", choice_name(precision_names(), choice.precision), " (", choice.reason, ")"));
   return {
       .info = info, .device = torch_device(info), .compute_type = scalar_type(choice.precision)};
+}
+
+std::string device_of_rank(const std::string& request, int local_rank) {
+  // A scheduler may show each process only its own GPU.
+  const bool picks = (request == "auto" || request == "cuda") && list_gpus().size() > 1;
+  return picks ? concat("cuda:", local_rank) : request;
 }
 
 c10::Device torch_device(const DeviceInfo& device) {

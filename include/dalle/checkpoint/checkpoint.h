@@ -29,6 +29,8 @@ class Checkpoint {
   // Keeps a reference, not a copy, until `write`.
   void put_tensor(const std::string& name, const torch::Tensor& tensor);
   void put_module(const std::string& prefix, const torch::nn::Module& module);
+  // Replaces each reference by a copy on the CPU, so that the originals may change.
+  void copy_tensors();
 
   CheckpointKind kind() const;
   void require_kind(CheckpointKind kind) const;

@@ -14,4 +14,10 @@ class InputError : public std::runtime_error {
   explicit InputError(const Parts&... parts) : std::runtime_error(concat(parts...)) {}
 };
 
+// A file could not be written, most often because the disk is full.
+class WriteError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 }  // namespace dalle

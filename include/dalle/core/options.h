@@ -174,6 +174,8 @@ class OptionSet {
 // true, yes, on or 1, or their opposites.
 bool parse_switch(const std::string& text);
 
+int64_t parse_whole_number(const std::string& text, Range<int64_t> range);
+
 // " Did you mean PREFIXNAME?", or nothing when no candidate is close.
 std::string suggestion(std::string_view name, const std::vector<std::string>& candidates,
                        std::string_view prefix = "");

@@ -22,6 +22,8 @@ class StopSignal {
 
   // The signal's number, or 0 if none has come.
   static int received();
+  // As if this signal had come, for one that came to another process of the same run.
+  static void note(int number);
   // Throws Interrupted if one has.
   static void check();
 

@@ -27,6 +27,23 @@ class SampleReader {
 
   virtual std::optional<Sample> next() = 0;
   virtual Cursor cursor() const = 0;
+  // Another sample for the place of the unusable one at `item`, or nothing if that is to be passed
+  // over. Attempts count from 0. Any thread may call this.
+  virtual std::optional<Sample> stand_in(int64_t /*item*/, int64_t /*attempt*/) const {
+    return std::nullopt;
+  }
+};
+
+// The rows of every batch that one rank trains on. Shares differ by one row at most.
+struct BatchShare {
+  int64_t batch_size = 1;
+  int64_t rank = 0;
+  int64_t ranks = 1;
+
+  int64_t first() const { return rank * batch_size / ranks; }
+  int64_t end() const { return (rank + 1) * batch_size / ranks; }
+  int64_t rows() const { return end() - first(); }
+  double fraction() const { return static_cast<double>(rows()) / static_cast<double>(batch_size); }
 };
 
 // With a seed, pass after pass without end, each in an order that depends only on the seed and the
@@ -34,6 +51,10 @@ class SampleReader {
 struct Reading {
   std::optional<uint64_t> shuffle_seed;
   Cursor start;
+  // Only this rank's samples, which needs a seed. An IndexedSet gives the rank's rows of the
+  // batches that begin at `start`, with stand-ins, so that the ranks together read what one would.
+  // Shards are dealt out, and a cursor is then good only for that rank of as many.
+  std::optional<BatchShare> share;
 };
 
 class DataSet {

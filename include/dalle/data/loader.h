@@ -39,6 +39,7 @@ struct Example {
   std::string caption;
   std::vector<int64_t> text;
   Cursor next;
+  int64_t stand_ins = 0;  // that were tried
 };
 
 struct Batch {
@@ -52,8 +53,9 @@ struct Batch {
   const Cursor& next() const { return examples.back().next; }
 };
 
-// Decodes a reading's samples on background threads, in order, and passes over those that fail.
-// What comes out does not depend on the batch size or the number of workers.
+// Decodes a reading's samples on background threads, in order, and passes over those that fail,
+// or takes the reader's stand-ins for them. What comes out does not depend on the batch size or the
+// number of workers.
 class Loader {
  public:
   // The set and the log must outlive it. Destruction waits for the batches in flight.
@@ -68,10 +70,12 @@ class Loader {
 
   void start_chunk();
   Chunk decode(Chunk chunk) const;
+  void try_to_prepare(Example& example) const;
   void count(const Example& example);
 
   LoaderSettings settings_;
   SkipLog& skips_;
+  int64_t set_size_;
   std::unique_ptr<SampleReader> reader_;
   bool read_all_ = false;
   int64_t tried_ = 0;

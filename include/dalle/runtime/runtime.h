@@ -30,6 +30,10 @@ struct Runtime {
 // Picks and logs the device and precision, and sets up this process's threads and allocator.
 Runtime start_runtime(const RuntimeOptions& options);
 
+// The device for the process that is `local_rank` on its machine: with auto or cuda, a GPU of its
+// own.
+std::string device_of_rank(const std::string& request, int local_rank);
+
 c10::Device torch_device(const DeviceInfo& device);
 c10::ScalarType scalar_type(Precision precision);
 

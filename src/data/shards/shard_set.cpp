@@ -46,6 +46,36 @@ class Losses {
   std::unordered_set<uint64_t> lost_;
 };
 
+// A rank's part of the shards. It streams only its own if there are at least two for each rank.
+// With fewer, every rank streams them all and keeps every n-th sample.
+class Deal {
+ public:
+  Deal(const std::optional<BatchShare>& share, int64_t shards)
+      : shards_(shards),
+        rank_(share ? share->rank : 0),
+        shard_stride_(share && shards >= 2 * share->ranks ? share->ranks : 1),
+        sample_stride_(share ? share->ranks / shard_stride_ : 1) {}
+
+  int64_t shards_in(int64_t pass) const {
+    return (shards_ - first_in(pass) + shard_stride_ - 1) / shard_stride_;
+  }
+  // The place of the rank's shard in the pass's order.
+  int64_t position(const Cursor& place) const {
+    return first_in(place.pass) + place.shard * shard_stride_;
+  }
+  bool keeps(int64_t item) const { return item % sample_stride_ == rank_ % sample_stride_; }
+  // A rank is dealt other shards in each pass, so one pass without a sample may be bad luck.
+  int64_t most_empty_passes() const { return shard_stride_ == 1 ? 0 : 32 * shard_stride_; }
+
+ private:
+  int64_t first_in(int64_t pass) const { return (rank_ + pass) % shard_stride_; }
+
+  int64_t shards_;
+  int64_t rank_;
+  int64_t shard_stride_;
+  int64_t sample_stride_;
+};
+
 }  // namespace
 
 // Reads the shards in turn into a buffer, shuffles that, and hands it out while it fills the next.
@@ -56,6 +86,7 @@ class ShardSet::Reader final : public SampleReader {
       : set_(set),
         settings_(set.settings_),
         seed_(reading.shuffle_seed),
+        deal_(reading.share, std::ssize(set.shards_)),
         cursor_(reading.start),
         place_(reading.start),
         unwanted_(reading.start.entry),
@@ -68,6 +99,23 @@ class ShardSet::Reader final : public SampleReader {
   ~Reader() override { closing_ = true; }
 
   std::optional<Sample> next() override {
+    std::optional<Sample> sample = next_of_any_rank();
+    while (sample && !deal_.keeps(cursor_.item - 1)) {
+      sample = next_of_any_rank();
+    }
+    return sample;
+  }
+
+  Cursor cursor() const override { return cursor_; }
+
+ private:
+  struct Buffer {
+    Cursor start;
+    std::vector<Sample> samples;
+    bool is_last = false;
+  };
+
+  std::optional<Sample> next_of_any_rank() {
     while (!buffer_ || cursor_.used >= std::ssize(buffer_->samples)) {
       if (!filling_.valid()) {
         return std::nullopt;
@@ -87,20 +135,11 @@ class ShardSet::Reader final : public SampleReader {
     return std::move(buffer_->samples[cursor_.used++]);
   }
 
-  Cursor cursor() const override { return cursor_; }
-
- private:
-  struct Buffer {
-    Cursor start;
-    std::vector<Sample> samples;
-    bool is_last = false;
-  };
-
   void start_filling() { filling_ = std::async(std::launch::async, &Reader::fill, this); }
 
   Buffer fill() {
     Buffer buffer{.start = place_};
-    const int64_t count = std::ssize(set_.shards_);
+    const int64_t count = deal_.shards_in(place_.pass);
     size_t bytes = 0;
     while (place_.shard < count && std::ssize(buffer.samples) < settings_.shuffle_buffer &&
            bytes < kMostBufferBytes) {
@@ -110,7 +149,10 @@ class ShardSet::Reader final : public SampleReader {
       }
     }
     if (place_.shard >= count) {
-      if (seed_ && buffer.samples.empty() && buffer.start.shard == 0 && buffer.start.entry == 0) {
+      const bool empty =
+          buffer.samples.empty() && buffer.start.shard == 0 && buffer.start.entry == 0;
+      empty_passes_ = empty ? empty_passes_ + 1 : 0;
+      if (seed_ && empty_passes_ > deal_.most_empty_passes()) {
         throw InputError("none of the shards can be read any more: ", set_.skips_.summary());
       }
       place_ = {.pass = place_.pass + 1};
@@ -130,7 +172,7 @@ class ShardSet::Reader final : public SampleReader {
 
   const std::string& current_name() const {
     const int64_t count = std::ssize(set_.shards_);
-    return set_.shards_[seed_ ? shuffled_index(place_.shard, count,
+    return set_.shards_[seed_ ? shuffled_index(deal_.position(place_), count,
                                                derive_seed(*seed_, "order", place_.pass))
                               : place_.shard];
   }
@@ -166,13 +208,15 @@ class ShardSet::Reader final : public SampleReader {
   const ShardSet& set_;
   ShardSettings settings_;
   std::optional<uint64_t> seed_;
+  Deal deal_;
   Cursor cursor_;
   std::optional<Buffer> buffer_;
   std::atomic<bool> closing_ = false;
 
-  // Only the thread that fills a buffer touches these four.
+  // Only the thread that fills a buffer touches these five.
   Cursor place_;
   int64_t unwanted_;  // samples of the first shard that came before the starting place
+  int64_t empty_passes_ = 0;
   Losses losses_;
   std::optional<ShardSamples> shard_;
 

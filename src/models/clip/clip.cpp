@@ -105,9 +105,17 @@ Tensor Clip::match(const Tensor& text, const Tensor& pixels) {
 }
 
 Tensor Clip::logits(const Tensor& text, const Tensor& pixels) {
+  return scaled_cosines(embed_text(text), embed_pictures(pixels));
+}
+
+Tensor Clip::scaled_cosines(const Tensor& captions, const Tensor& pictures) const {
   constexpr double kLargestScale = 100;
-  return embed_text(text).mm(embed_pictures(pixels).t()).to(torch::kFloat) *
-         logit_scale_.exp().clamp_max(kLargestScale);
+  return captions.mm(pictures.t()).to(torch::kFloat) * logit_scale_.exp().clamp_max(kLargestScale);
+}
+
+void Clip::set_recomputation(bool recomputes) {
+  text_tower_->set_recomputation(recomputes);
+  image_tower_->set_recomputation(recomputes);
 }
 
 }  // namespace dalle

@@ -2,6 +2,7 @@
 
 #include "dalle/ops/attention.h"
 #include "dalle/ops/linear.h"
+#include "dalle/ops/recomputation.h"
 
 namespace dalle {
 namespace {
@@ -46,14 +47,19 @@ Tower::Tower(const TowerShape& shape, int64_t dim_latent, bool causal)
   head_ = register_module("head", nn::Linear(nn::LinearOptions(dim, dim_latent).bias(false)));
 }
 
+Tensor Tower::run_layer(Layer& layer, Tensor x) const {
+  const Tensor qkv =
+      project(layer.qkv, layer.attention_norm(x)).unflatten(-1, {3, shape_.heads, -1});
+  x = x + project(layer.mix, dense_attention(qkv, causal_).flatten(2));
+  const Tensor wide = project(layer.widen, layer.feed_forward_norm(x));
+  return x + project(layer.narrow,
+                     shape_.exact_gelu ? torch::gelu(wide) : wide * (1.702 * wide).sigmoid());
+}
+
 Tensor Tower::forward(Tensor x, const Tensor& summaries) {
   for (Layer& layer : layers_) {
-    const Tensor qkv =
-        project(layer.qkv, layer.attention_norm(x)).unflatten(-1, {3, shape_.heads, -1});
-    x = x + project(layer.mix, dense_attention(qkv, causal_).flatten(2));
-    const Tensor wide = project(layer.widen, layer.feed_forward_norm(x));
-    x = x + project(layer.narrow,
-                    shape_.exact_gelu ? torch::gelu(wide) : wide * (1.702 * wide).sigmoid());
+    x = recomputed_if(
+        recomputes_, [this, &layer](const Tensor& input) { return run_layer(layer, input); }, x);
   }
   const Tensor summary = x.take_along_dim(summaries.view({-1, 1, 1}), 1).squeeze(1);
   const Tensor latent = project(head_, final_norm_(summary)).to(torch::kFloat);

@@ -4,6 +4,7 @@
 
 #include "dalle/models/transformer/rotary.h"
 #include "dalle/ops/head_loss.h"
+#include "dalle/ops/recomputation.h"
 #include "dalle/ops/reversible.h"
 #include "dalle/runtime/transfer.h"
 
@@ -175,7 +176,21 @@ Tensor Transformer::run_layers(Tensor x, SequenceContext& context,
   return final_norm_(x / x.detach().amax(-1, /*keepdim=*/true));
 }
 
+Tensor Transformer::run_recomputing(Tensor x, const Pass& pass) const {
+  for (const auto& branch : branches_) {
+    const auto add_branch = [branch, pass](const Tensor& stream) {
+      return stream.addcmul(branch->forward(stream, pass), branch->scale());
+    };
+    x = recomputed_if(/*recomputes=*/true, add_branch, x);
+  }
+  return x;
+}
+
 NormedStream Transformer::run_branches(const Tensor& x, const Pass& pass) {
+  if (recomputes_ && torch::GradMode::is_enabled()) {
+    const Tensor stream = run_recomputing(x, pass);
+    return {.stream = stream, .normed = final_norm_(stream)};
+  }
   NormedStream state{.stream = x, .normed = branches_[0]->norm()(x)};
   for (size_t index = 0; index < branches_.size(); ++index) {
     const nn::LayerNorm& next =

@@ -1,6 +1,7 @@
 #include "dalle/models/vae/discrete_vae.h"
 
 #include "dalle/ops/linear.h"
+#include "dalle/ops/recomputation.h"
 #include "layers.h"
 #include "relaxed_draw.h"
 
@@ -120,9 +121,15 @@ Tensor DiscreteVae::decode_grid(const Tensor& tokens) {
 
 VaeLoss DiscreteVae::loss(const Tensor& pixels, const VaeLossOptions& options, double temperature,
                           const NoiseKey& noise) {
-  const Tensor scores = logits(pixels).to(torch::kFloat);
-  const Tensor choice = relaxed_draw(scores, temperature, options, noise.fork("gumbel"));
-  const Tensor decoded = run_decoder(fast_linear(choice, codebook_.t(), {})).to(torch::kFloat);
+  const auto encoder = [this](const Tensor& x) { return logits(x).to(torch::kFloat); };
+  const auto draw_codes = [=, this](const Tensor& x) {
+    return fast_linear(relaxed_draw(x, temperature, options, noise.fork("gumbel")), codebook_.t(),
+                       {});
+  };
+  // The decoder's activations are needed first, so recomputing them would save nothing.
+  const Tensor scores = recomputed_if(options.recomputes, encoder, pixels);
+  const Tensor decoded =
+      run_decoder(recomputed_if(options.recomputes, draw_codes, scores)).to(torch::kFloat);
 
   const Tensor error = options.pixel_error(decoded, normalise(pixels));
   VaeLoss loss{.total = error, .reconstruction = error, .decoded = denormalise(decoded)};

@@ -1,3 +1,4 @@
+#include "dalle/ops/recomputation.h"
 #include "layers.h"
 #include "networks.h"
 
@@ -25,10 +26,13 @@ std::shared_ptr<Network> Network::decoder(const NetworkShape& shape, int64_t cha
                                               : taming_decoder(shape, channels);
 }
 
-Tensor Network::forward(Tensor x, const NetworkDropout& dropout) const {
+Tensor Network::forward(Tensor x, const NetworkDropout& dropout, bool recomputes) const {
   x = x.contiguous(torch::MemoryFormat::ChannelsLast);
   for (int64_t index = 0; index < std::ssize(steps_); ++index) {
-    x = steps_[index](x, {.rate = dropout.rate, .noise = dropout.noise.fork("step", index)});
+    const NetworkDropout own{.rate = dropout.rate, .noise = dropout.noise.fork("step", index)};
+    x = recomputed_if(
+        recomputes, [this, index, own](const Tensor& input) { return steps_[index](input, own); },
+        x);
   }
   return x;
 }

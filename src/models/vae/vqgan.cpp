@@ -154,13 +154,15 @@ VaeLoss Vqgan::loss(const Tensor& pixels, const VaeLossOptions& options, double 
   const Tensor signal = signal_of(pixels);
   std::vector<Quantised> scales;
   const Tensor latent =
-      through_scales(encoder_->forward(signal, dropout("encoder")), [&](const Tensor& features) {
-        const TrainingDraw draw{.options = options,
-                                .temperature = temperature,
-                                .noise = noise.fork("gumbel", std::ssize(scales))};
-        return scales.emplace_back(quantiser_->quantise(features, draw)).codes;
-      });
-  const Tensor output = decoder_->forward(latent, dropout("decoder")).to(torch::kFloat);
+      through_scales(encoder_->forward(signal, dropout("encoder"), options.recomputes),
+                     [&](const Tensor& features) {
+                       const TrainingDraw draw{.options = options,
+                                               .temperature = temperature,
+                                               .noise = noise.fork("gumbel", std::ssize(scales))};
+                       return scales.emplace_back(quantiser_->quantise(features, draw)).codes;
+                     });
+  const Tensor output =
+      decoder_->forward(latent, dropout("decoder"), options.recomputes).to(torch::kFloat);
   const Tensor error = options_.logit_laplace ? logit_laplace_loss(output, pixels)
                                               : options.pixel_error(output, signal);
 
@@ -176,8 +178,13 @@ VaeLoss Vqgan::loss(const Tensor& pixels, const VaeLossOptions& options, double 
   }
   if (const CodeAssignments& top = scales.front().assignments;
       options_.two_scales && top.tokens.defined()) {
-    loss.assignments = {.features = torch::cat({top.features, fine.assignments.features}),
-                        .tokens = torch::cat({top.tokens, fine.assignments.tokens})};
+    const auto by_sample = [&](const Tensor& first, const Tensor& second) {
+      const std::array<int64_t, 2> samples{pixels.size(0), -1};
+      return torch::cat({first.unflatten(0, samples), second.unflatten(0, samples)}, 1)
+          .flatten(0, 1);
+    };
+    loss.assignments = {.features = by_sample(top.features, fine.assignments.features),
+                        .tokens = by_sample(top.tokens, fine.assignments.tokens)};
   }
   return loss;
 }

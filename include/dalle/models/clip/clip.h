@@ -38,6 +38,10 @@ class Clip final : public torch::nn::Module {
   torch::Tensor match(const torch::Tensor& text, const torch::Tensor& pixels);
   // [captions, pictures]: the cosines, times a learned scale.
   torch::Tensor logits(const torch::Tensor& text, const torch::Tensor& pixels);
+  // The same from the embeddings.
+  torch::Tensor scaled_cosines(const torch::Tensor& captions, const torch::Tensor& pictures) const;
+
+  void set_recomputation(bool recomputes);
 
  private:
   ClipOptions options_;

@@ -27,6 +27,9 @@ class Tower final : public torch::nn::Module {
   // [batch, positions, dim] -> [batch, dim_latent] of length 1, read at the positions [batch].
   torch::Tensor forward(torch::Tensor x, const torch::Tensor& summaries);
 
+  // Keeps only each layer's input for the backward pass.
+  void set_recomputation(bool recomputes) { recomputes_ = recomputes; }
+
  private:
   struct Layer {
     torch::nn::LayerNorm attention_norm;
@@ -37,8 +40,11 @@ class Tower final : public torch::nn::Module {
     torch::nn::Linear narrow;
   };
 
+  torch::Tensor run_layer(Layer& layer, torch::Tensor x) const;
+
   TowerShape shape_;
   bool causal_;
+  bool recomputes_ = false;
   std::vector<Layer> layers_;
   torch::nn::LayerNorm final_norm_{nullptr};
   torch::nn::Linear head_{nullptr};

@@ -36,6 +36,8 @@ class Transformer : public torch::nn::Module {
 
   // The default is our CPU kernel on the CPU, and LibTorch's attention elsewhere.
   void set_attention(AttentionFunction attention) { attention_ = std::move(attention); }
+  // Keeps only each branch's input for the backward pass. A reversible model keeps less anyway.
+  void set_recomputation(bool recomputes) { recomputes_ = recomputes; }
   // Replaces the table of a rotary model: [text_seq_len + 1 + cells, pairs].
   void set_rotary_angles(const torch::Tensor& angles);
 
@@ -81,6 +83,7 @@ class Transformer : public torch::nn::Module {
                              const std::optional<NoiseKey>& noise);
   // With the final norm.
   NormedStream run_branches(const torch::Tensor& x, const Pass& pass);
+  torch::Tensor run_recomputing(torch::Tensor x, const Pass& pass) const;
   torch::Tensor run_reversibly(const torch::Tensor& x, const Pass& pass) const;
   const torch::Tensor& image_table() const;
   // Each text position has a padding token of its own, after the tokenizer's ids.
@@ -90,6 +93,7 @@ class Transformer : public torch::nn::Module {
   TokenSpace tokens_;
   BlockLayout layout_;
   AttentionFunction attention_;
+  bool recomputes_ = false;
   std::map<int64_t, WholeSequence> sequences_;  // by the text tokens kept
 
   // Tied embeddings have no tables of their own, and rotary models no learned positions.

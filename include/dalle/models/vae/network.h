@@ -47,7 +47,9 @@ class Network : public torch::nn::Module {
   // The other way, to so many channels.
   static std::shared_ptr<Network> decoder(const NetworkShape& shape, int64_t channels);
 
-  torch::Tensor forward(torch::Tensor x, const NetworkDropout& dropout = {}) const;
+  // If it `recomputes`, only each step's input is kept for the backward pass.
+  torch::Tensor forward(torch::Tensor x, const NetworkDropout& dropout = {},
+                        bool recomputes = false) const;
   const torch::Tensor& last_weight() const { return last_weight_; }
 
  protected:

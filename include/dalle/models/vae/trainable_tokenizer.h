@@ -14,6 +14,7 @@ struct VaeLossOptions {
   double quant_beta = 0.25;
   double codebook_weight = 1;
   double dropout = 0;
+  bool recomputes = false;  // --activation_checkpointing, which the trainer declares
 
   void declare(OptionSet& options);
 
@@ -23,7 +24,7 @@ struct VaeLossOptions {
 
 // Which codebook row each cell's features went to. Neither has a gradient.
 struct CodeAssignments {
-  torch::Tensor features;  // [cells of the whole batch, emb_dim]
+  torch::Tensor features;  // [cells of one sample after another, emb_dim]
   torch::Tensor tokens;
 };
 

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <torch/types.h>
+
+#include <functional>
+
+namespace dalle {
+
+// Must give the same result each time, and stay callable until the backward pass.
+using Recomputable = std::function<torch::Tensor(const torch::Tensor&)>;
+
+// function(input). If it `recomputes`, only the input is kept for the backward pass, which runs the
+// function again (Chen et al. 2016). The weights that it reads get their gradients as usual.
+torch::Tensor recomputed_if(bool recomputes, const Recomputable& function,
+                            const torch::Tensor& input);
+
+}  // namespace dalle

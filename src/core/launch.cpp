@@ -1,0 +1,131 @@
+#include "dalle/core/launch.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "dalle/core/options.h"
+#include "dalle/core/random.h"
+
+namespace dalle {
+namespace {
+
+struct Launcher {
+  const char* ranks;
+  const char* rank;
+  const char* local_ranks;
+  const char* local_rank;
+};
+
+// torchrun may run under mpirun, and either under srun, so the first that is set counts.
+constexpr std::array kLaunchers{Launcher{.ranks = "WORLD_SIZE",
+                                         .rank = "RANK",
+                                         .local_ranks = "LOCAL_WORLD_SIZE",
+                                         .local_rank = "LOCAL_RANK"},
+                                Launcher{.ranks = "OMPI_COMM_WORLD_SIZE",
+                                         .rank = "OMPI_COMM_WORLD_RANK",
+                                         .local_ranks = "OMPI_COMM_WORLD_LOCAL_SIZE",
+                                         .local_rank = "OMPI_COMM_WORLD_LOCAL_RANK"},
+                                Launcher{.ranks = "PMI_SIZE",
+                                         .rank = "PMI_RANK",
+                                         .local_ranks = "MPI_LOCALNRANKS",
+                                         .local_rank = "MPI_LOCALRANKID"},
+                                // Not SLURM_NTASKS, which a batch script's one process has too.
+                                Launcher{.ranks = "SLURM_STEP_NUM_TASKS",
+                                         .rank = "SLURM_PROCID",
+                                         .local_ranks = "",
+                                         .local_rank = "SLURM_LOCALID"}};
+
+std::optional<int> number_in(const Environment& variable, const std::string& name,
+                             Range<int64_t> range) {
+  const std::string text = variable(name);
+  if (text.empty()) {
+    return std::nullopt;
+  }
+  try {
+    return static_cast<int>(parse_whole_number(text, range));
+  } catch (const InputError& error) {
+    throw InputError("the environment variable ", name, ": ", error.what());
+  }
+}
+
+// "gpu[07-09,12],login" -> "gpu07"
+std::string first_slurm_host(const std::string& list) {
+  std::string host;
+  bool in_range = false;
+  bool past_first = false;
+  for (const char letter : list) {
+    if (letter == '[' || letter == ']') {
+      in_range = letter == '[';
+      past_first = false;
+    } else if (letter == ',' && !in_range) {
+      break;
+    } else if (in_range && (letter == ',' || letter == '-')) {
+      past_first = true;
+    } else if (!past_first) {
+      host += letter;
+    }
+  }
+  return host;
+}
+
+// Two jobs on one machine should not choose the same, and none a port that the system hands out.
+int port_of_job(const Environment& variable) {
+  constexpr int kFirst = 20'000;
+  constexpr uint64_t kCount = 10'000;
+  const std::string job =
+      concat(variable("SLURM_JOB_ID"), ".", variable("SLURM_STEP_ID"), variable("PMIX_NAMESPACE"));
+  return kFirst + static_cast<int>(derive_seed(0, job) % kCount);
+}
+
+void find_meeting_place(const Environment& variable, Launch& launch) {
+  launch.address = variable("MASTER_ADDR");
+  if (launch.address.empty()) {
+    launch.address = launch.local_ranks == launch.ranks
+                         ? "127.0.0.1"
+                         : first_slurm_host(variable("SLURM_STEP_NODELIST"));
+  }
+  if (launch.address.empty()) {
+    throw InputError("this is rank ", launch.rank, " of ", launch.ranks,
+                     ", but MASTER_ADDR is not set. Set it to the address of rank 0's machine.");
+  }
+  launch.port = number_in(variable, "MASTER_PORT", {1, 65535}).value_or(port_of_job(variable));
+  launch.launcher_listens = variable("TORCHELASTIC_USE_AGENT_STORE") == "True";
+  launch.attempt = number_in(variable, "TORCHELASTIC_RESTART_COUNT", {0, 1 << 30}).value_or(0);
+}
+
+}  // namespace
+
+std::string environment_variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());  // NOLINT(concurrency-mt-unsafe): we set none
+  return value == nullptr ? "" : value;
+}
+
+Launch read_launch(const Environment& variable) {
+  const auto* launcher = std::ranges::find_if(kLaunchers, [&](const Launcher& names) {
+    return !variable(names.ranks).empty() && !variable(names.rank).empty();
+  });
+  if (launcher == kLaunchers.end()) {
+    if (number_in(variable, "WORLD_SIZE", {1, Launch::kMaxRanks}) > 1) {
+      throw InputError("WORLD_SIZE is set, but RANK is not. Set both or neither.");
+    }
+    return {};
+  }
+  Launch launch{.ranks = number_in(variable, launcher->ranks, {1, Launch::kMaxRanks}).value()};
+  if (launch.ranks == 1) {
+    return launch;
+  }
+  const Range<int64_t> any_rank{0, launch.ranks - 1};
+  launch.rank = number_in(variable, launcher->rank, any_rank).value();
+  launch.local_rank = number_in(variable, launcher->local_rank, any_rank)
+                          .value_or(number_in(variable, "SLURM_LOCALID", any_rank).value_or(0));
+  launch.local_ranks = number_in(variable, launcher->local_ranks, {1, launch.ranks});
+  if (!launch.local_ranks && launcher != kLaunchers.begin() &&
+      variable("SLURM_STEP_NUM_NODES") == "1") {
+    launch.local_ranks = launch.ranks;
+  }
+  find_meeting_place(variable, launch);
+  return launch;
+}
+
+}  // namespace dalle

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <torch/csrc/distributed/c10d/Backend.hpp>
+#include <torch/csrc/distributed/c10d/Store.hpp>
+
+#include "dalle/core/launch.h"
+
+// How c10d's store and back ends are set up.
+namespace dalle {
+
+using Store = c10::intrusive_ptr<c10d::Store>;
+using Backend = c10::intrusive_ptr<c10d::Backend>;
+using Milliseconds = std::chrono::milliseconds;
+
+// Where the ranks leave their addresses for each other.
+Store open_store(const Launch& launch, Milliseconds timeout);
+Backend connect_gloo(const Store& store, const Launch& launch, Milliseconds timeout);
+// Null in a build that had no NCCL headers.
+Backend connect_nccl(const Store& store, const Launch& launch, Milliseconds timeout);
+
+}  // namespace dalle

@@ -1,0 +1,128 @@
+#define USE_C10D_GLOO
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
+#include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
+#include <torch/csrc/distributed/c10d/TCPStore.hpp>
+
+#include "backends.h"
+#include "dalle/core/error.h"
+#include "dalle/core/files.h"
+#include "dalle/runtime/ranks.h"
+
+namespace dalle {
+namespace {
+
+constexpr const char* kLoopback = "127.0.0.1";
+
+// The address that this machine has on its route to rank 0. Its host name will not do: Debian and
+// many containers resolve that to a loopback address.
+std::string own_address(const Launch& launch) {
+  const addrinfo hints{.ai_socktype = SOCK_DGRAM};
+  addrinfo* found = nullptr;
+  const int error =
+      getaddrinfo(launch.address.c_str(), std::to_string(launch.port).c_str(), &hints, &found);
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  for (const addrinfo* peer = found; peer != nullptr; peer = peer->ai_next) {
+    // Connecting a datagram socket sends nothing.
+    const FileDescriptor probe(socket(peer->ai_family, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    sockaddr_storage storage{};
+    auto* own = reinterpret_cast<sockaddr*>(&storage);
+    socklen_t size = sizeof storage;
+    std::array<char, NI_MAXHOST> text{};
+    if (connect(probe.get(), peer->ai_addr, peer->ai_addrlen) == 0 &&
+        getsockname(probe.get(), own, &size) == 0 &&
+        getnameinfo(own, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) == 0) {
+      return text.data();
+    }
+  }
+  throw InputError("cannot reach MASTER_ADDR ", launch.address, ": ",
+                   error == 0 ? "there is no route to it" : gai_strerror(error));
+}
+
+bool stays_on_loopback(const Launch& launch) {
+  const std::string address = own_address(launch);
+  const bool is_loopback = address.starts_with("127.") || address == "::1";
+  if (is_loopback && launch.local_ranks.value_or(launch.ranks) < launch.ranks) {
+    if (environment_variable("GLOO_SOCKET_IFNAME").empty()) {
+      throw InputError("MASTER_ADDR ", launch.address, " is a loopback address here, which other ",
+                       "machines cannot reach. Give a numeric one, or set GLOO_SOCKET_IFNAME.");
+    }
+    return false;
+  }
+  return is_loopback;
+}
+
+// Left to itself, the store listens on every interface. Port 0 is any free one.
+void listen_on_loopback(c10d::TCPStoreOptions& options) {
+  const int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  const int yes = 1;
+  sockaddr_in address{.sin_family = AF_INET,
+                      .sin_port = htons(options.port),
+                      .sin_addr = {.s_addr = htonl(INADDR_LOOPBACK)}};
+  auto* generic = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  if (setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) != 0 ||
+      bind(listener, generic, size) != 0 || listen(listener, SOMAXCONN) != 0 ||
+      getsockname(listener, generic, &size) != 0) {
+    const std::string reason = std::generic_category().message(errno);
+    const FileDescriptor unused(listener);
+    throw InputError("cannot listen on port ", options.port, ": ", reason,
+                     ". Choose another MASTER_PORT.");
+  }
+  options.port = ntohs(address.sin_port);
+  options.masterListenFd = listener;  // the store closes it
+}
+
+// c10d logs stack traces for failures that it also throws.
+void silence_c10d() {
+  if (environment_variable("TORCH_CPP_LOG_LEVEL").empty()) {
+    FLAGS_caffe2_log_level = c10::GLOG_FATAL;
+  }
+}
+
+}  // namespace
+
+Store open_store(const Launch& launch, Milliseconds timeout) {
+  silence_c10d();
+  c10d::TCPStoreOptions options{.port = static_cast<uint16_t>(launch.port),
+                                .isServer = launch.rank == 0 && !launch.launcher_listens,
+                                .waitWorkers = false,
+                                .timeout = timeout};
+  const bool loopback = stays_on_loopback(launch);
+  if (options.isServer && loopback) {
+    listen_on_loopback(options);
+  }
+  return c10::make_intrusive<c10d::PrefixStore>(
+      concat("dalle/", launch.attempt),
+      c10::make_intrusive<c10d::TCPStore>(loopback ? kLoopback : launch.address, options));
+}
+
+Backend connect_gloo(const Store& store, const Launch& launch, Milliseconds timeout) {
+  using Gloo = c10d::ProcessGroupGloo;
+  const auto options = Gloo::Options::create(timeout);
+  if (launch.local_ranks == launch.ranks || stays_on_loopback(launch)) {
+    options->devices = {Gloo::createDeviceForHostname(kLoopback)};
+  } else if (const std::vector<std::string> names =
+                 split(environment_variable("GLOO_SOCKET_IFNAME"), ",");
+             !names.empty()) {
+    options->devices = {Gloo::createDeviceForInterface(names[0])};
+  } else {
+    options->devices = {Gloo::createDeviceForHostname(own_address(launch))};
+  }
+  return c10::make_intrusive<Gloo>(store, launch.rank, launch.ranks, options);
+}
+
+LoopbackMeetingPlace::LoopbackMeetingPlace() {
+  silence_c10d();
+  c10d::TCPStoreOptions options{.port = 0, .isServer = true, .waitWorkers = false};
+  listen_on_loopback(options);
+  port_ = options.port;
+  store_ = c10::make_intrusive<c10d::TCPStore>(kLoopback, options);
+}
+
+LoopbackMeetingPlace::~LoopbackMeetingPlace() = default;
+
+}  // namespace dalle
