@@ -17,11 +17,12 @@ endfunction()
 
 add_executable(plain_tests
   core/download_test.cpp core/files_test.cpp core/options_test.cpp core/random_test.cpp
+  core/limits_test.cpp
   image/image_test.cpp kernels/tile_plan_test.cpp logs/event_file_test.cpp logs/report_test.cpp
   logs/run_log_test.cpp logs/scales_test.cpp text/byte_bpe_test.cpp
   text/foreign_tokenizers_test.cpp)
 target_link_libraries(plain_tests PRIVATE
-  dalle_image dalle_kernels dalle_logs dalle_text test_support)
+  dalle_image dalle_kernels dalle_logs dalle_text deps::zlib test_support)
 dalle_discover_tests(plain_tests)
 
 add_library(attention_suite OBJECT ops/attention_suite.cpp)
@@ -32,7 +33,7 @@ add_executable(torch_tests
   checkpoint/checkpoint_test.cpp checkpoint/import_test.cpp checkpoint/reference_files_test.cpp
   checkpoint/torch_file_test.cpp cli/check_data_test.cpp cli/flag_cases.cpp cli/flags_test.cpp
   cli/programs_test.cpp data/caption_table_test.cpp data/folder_test.cpp data/loader_test.cpp
-  data/shapes_test.cpp data/shard_set_test.cpp data/token_cache_test.cpp
+  data/limits_test.cpp data/shapes_test.cpp data/shard_set_test.cpp data/token_cache_test.cpp
   fuzz/readers.cpp kernels/parallel_test.cpp models/judges_test.cpp models/recipe_options_test.cpp
   models/reference_test.cpp models/transformer_test.cpp models/vqgan_test.cpp ops/attention_test.cpp
   ops/fused_ops_test.cpp ops/head_loss_test.cpp ops/reversible_test.cpp runtime/runtime_test.cpp

@@ -4,6 +4,8 @@
 #include <torch/utils.h>
 #include <xxhash.h>
 
+#include "dalle/core/json_depth.h"
+
 namespace dalle {
 namespace {
 
@@ -145,7 +147,11 @@ const std::string& Checkpoint::text(const std::string& key) const {
 
 OptionValues Checkpoint::values(const std::string& key) const {
   try {
-    return nlohmann::json::parse(text(key)).get<OptionValues>();
+    const std::string& values = text(key);
+    if (!is_shallow_json(values)) {
+      throw InputError(path_, " is damaged: its metadata '", key, "' is nested too deeply");
+    }
+    return nlohmann::json::parse(values).get<OptionValues>();
   } catch (const nlohmann::json::exception&) {
     throw InputError(path_, " is damaged: its metadata '", key, "' cannot be read");
   }

@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "dalle/core/files.h"
+#include "dalle/core/json_depth.h"
 #include "dalle/core/options.h"
 
 namespace dalle {
@@ -20,7 +21,7 @@ static_assert(std::endian::native == std::endian::little);
 
 constexpr uint64_t kLengthBytes = 8;
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
-constexpr int kMaxHeaderDepth = 3;
+constexpr size_t kMaxTensors = 100'000;
 constexpr std::string_view kMetadataKey = "__metadata__";
 
 const Choices<torch::ScalarType>& type_names() {
@@ -50,15 +51,6 @@ uint64_t read_header_length(std::string_view bytes, const fs::path& path) {
   return length;
 }
 
-json parse_header(std::string_view text) {
-  return json::parse(text, [](int depth, json::parse_event_t /*event*/, const json& /*value*/) {
-    if (depth > kMaxHeaderDepth) {
-      throw InputError("its header is nested too deeply");
-    }
-    return true;
-  });
-}
-
 torch::Tensor view_tensor(const std::string& name, const json& entry, const torch::Tensor& data) {
   const auto type = std::ranges::find(type_names(), entry.at("dtype").get<std::string>(),
                                       &Choices<torch::ScalarType>::value_type::first);
@@ -83,7 +75,11 @@ torch::Tensor view_tensor(const std::string& name, const json& entry, const torc
 }
 
 TensorFile view_content(const torch::Tensor& file, int64_t header_length) {
-  const json header = parse_header(raw_bytes(file.narrow(0, kLengthBytes, header_length)));
+  const json header =
+      json::parse(shallow_json(raw_bytes(file.narrow(0, kLengthBytes, header_length))));
+  if (header.size() - header.count(kMetadataKey) > kMaxTensors) {
+    throw InputError("its header lists more than the limit of ", kMaxTensors, " tensors");
+  }
   const torch::Tensor data = file.slice(0, header_length + static_cast<int64_t>(kLengthBytes));
   TensorFile content;
   uint64_t claimed = 0;
@@ -134,6 +130,11 @@ void write_safetensors(const fs::path& path, const TensorFile& content) {
   }
   std::string text = header.dump();
   text.resize((text.size() + 7) / 8 * 8, ' ');
+  if (text.size() > kMaxHeaderBytes || tensors.size() > kMaxTensors) {
+    throw InputError("cannot write ", path, ": it has ", tensors.size(), " tensors and a header of ",
+                     text.size(), " bytes, and the limits are ", kMaxTensors, " and ",
+                     kMaxHeaderBytes, ". Use fewer layers, or a smaller text tokenizer.");
+  }
 
   AtomicFile file(path, Durability::kSynced);
   const auto length = std::bit_cast<std::array<char, kLengthBytes>>(uint64_t{text.size()});

@@ -1,6 +1,7 @@
 #include <iomanip>
 
 #include "dalle/checkpoint/models.h"
+#include "dalle/core/json_depth.h"
 #include "import_flags.h"
 #include "parse.h"
 
@@ -34,7 +35,7 @@ void print_text_tokenizer(const Checkpoint& checkpoint) {
   const std::string which =
       checkpoint.has_text("text_tokenizer")
           ? "included, " +
-                nlohmann::json::parse(checkpoint.text("text_tokenizer")).value("type", "")
+                nlohmann::json::parse(shallow_json(checkpoint.text("text_tokenizer"))).value("type", "")
           : "needs " + needed_text_tokenizer(size);
   print("Text tokenizer:", concat(size, " tokens; ", which));
 }

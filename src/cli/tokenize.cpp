@@ -1,4 +1,5 @@
 #include "dalle/checkpoint/open.h"
+#include "dalle/data/sample.h"
 #include "dalle/text/unicode.h"
 #include "parse.h"
 
@@ -38,9 +39,15 @@ int tokenize_command(const Arguments& arguments) {
       arguments);
   if (options) {
     const auto tokenizer = find_tokenizer(*options);
-    for (std::string line; std::getline(std::cin, line);) {
+    std::string buffer(kMaxCaptionFileBytes + 1, '\0');
+    while (std::cin.getline(buffer.data(), std::ssize(buffer))) {
+      const std::string_view line(buffer.data(), std::cin.gcount() - (std::cin.eof() ? 0 : 1));
       const std::string_view caption = trim(without_byte_order_mark(line));
       std::cout << nlohmann::json(tokenizer->encode(caption)).dump() << '\n';
+    }
+    if (!std::cin.eof()) {
+      throw InputError("a line of the input passes the limit of ", kMaxCaptionFileBytes,
+                       " bytes. Give one caption a line.");
     }
   }
   return 0;

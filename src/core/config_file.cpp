@@ -42,9 +42,15 @@ std::string flag_text(const YAML::Node& key, const YAML::Node& value) {
     fail_at(key, "'", key.Scalar(), "' needs a value or a list of values");
   }
   std::vector<std::string> items;
+  uint64_t bytes = 0;
   for (const YAML::Node& item : value) {
     if (!item.IsScalar()) {
       fail_at(key, "the items of '", key.Scalar(), "' must be plain values");
+    }
+    bytes += item.Scalar().size();
+    if (bytes > kMaxConfigBytes) {
+      fail_at(key, "the aliases in '", key.Scalar(), "' expand past the limit of ", kMaxConfigBytes,
+              " bytes");
     }
     items.push_back(item.Scalar());
   }

@@ -14,6 +14,7 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kMegabyte = 1'000'000;
 constexpr int64_t kMegabytesPerReport = 20;
+constexpr int64_t kMaxDownloadBytes = int64_t{4} << 30;
 
 std::string environment(const char* name) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets one
@@ -33,8 +34,11 @@ void fetch(const std::string& url, const HttpSettings& settings, const fs::path&
       {.unit = "MB", .last = std::max<int64_t>(stream.size().value_or(0) / kMegabyte, 1)});
   int64_t received = 0;
   for (int64_t next_report = kMegabytesPerReport; !bytes.empty(); bytes = stream.read()) {
-    file.write(bytes);
     received += std::ssize(bytes);
+    if (std::max(received, stream.size().value_or(0)) > kMaxDownloadBytes) {
+      throw std::runtime_error(concat("it passes the limit of ", kMaxDownloadBytes, " bytes"));
+    }
+    file.write(bytes);
     progress.advance(received / kMegabyte);
     if (received / kMegabyte >= next_report) {
       progress.report(received / kMegabyte, destination.filename());

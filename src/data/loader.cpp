@@ -5,6 +5,7 @@
 #include "dalle/core/stop_signal.h"
 #include "dalle/image/codec.h"
 #include "dalle/image/transform.h"
+#include "dalle/runtime/memory.h"
 
 namespace dalle {
 namespace {
@@ -96,13 +97,29 @@ torch::Tensor gather(const std::vector<Example>& examples, at::IntArrayRef shape
   return tensor;
 }
 
+// Each worker holds the crops of a batch, and the batch in use is gathered into a tensor.
+void require_room_for_crops(const LoaderSettings& settings, const Reading& reading, int64_t size) {
+  const int64_t most = reading.shuffle_seed ? std::numeric_limits<int64_t>::max() : size;
+  const int64_t pictures = std::min(most, settings.batch_size * std::max<int64_t>(settings.workers, 1)) +
+                           std::min(most, settings.batch_size);
+  require_memory(static_cast<double>(pictures * settings.crops) * settings.image_size *
+                     settings.image_size * settings.channels,
+                 concat("loading ", settings.batch_size * settings.crops, " pictures at a time"),
+                 concat("Lower --batch_size", settings.crops > 1 ? ", --crops" : "", " or --num_workers."));
+}
+
 }  // namespace
 
 Loader::Loader(const DataSet& set, const Reading& reading, LoaderSettings settings, SkipLog& skips)
     : settings_(std::move(settings)),
       skips_(skips),
       set_size_(set.size()),
-      reader_(set.read(reading)) {}
+      reader_(set.read(reading)) {
+  // With cells, the set may be a token cache, which has no pictures.
+  if (settings_.cells == 0) {
+    require_room_for_crops(settings_, reading, set_size_);
+  }
+}
 
 std::optional<Batch> Loader::next() {
   Batch batch;

@@ -10,6 +10,7 @@ std::vector<std::string> parse_caption_file(std::string_view bytes) {
   if (!is_utf8(bytes) || bytes.find('\0') != std::string::npos) {
     throw InputError("its caption is not UTF-8");
   }
+  require_few_marks(bytes);
   std::vector<std::string> captions = split(without_byte_order_mark(bytes), "\r\n");
   if (captions.empty()) {
     throw InputError("its caption is blank");

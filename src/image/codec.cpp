@@ -58,6 +58,10 @@ Image decode_with_stb(std::string_view bytes, std::string_view format) {
   }
   // A BMP stored from the top has a negative height.
   check_image_size(image.width, std::abs(image.height));
+  // stb reads only uncompressed BMPs, and would fill a short one up with zeros.
+  if (format == "BMP" && image.width * std::abs(image.height) / 8 > size) {
+    throw InputError("damaged BMP: cut short");
+  }
   StbInput input{.rest = bytes};
   const stbi_io_callbacks callbacks{
       .read = StbInput::read, .skip = StbInput::skip, .eof = StbInput::at_end};
@@ -86,8 +90,8 @@ Image decode_image(std::string_view bytes, int least_side) {
     return decode_jpeg(bytes, least_side);
   }
   if (bytes.starts_with("\x89PNG")) {
-    const int orientation = checked_png_orientation(bytes);
-    return apply_orientation(decode_with_stb(bytes, "PNG"), orientation);
+    const PlainPng png = inflate_png(bytes);
+    return apply_orientation(decode_with_stb(png.bytes, "PNG"), png.orientation);
   }
   if (bytes.starts_with("GIF8")) {
     return decode_with_stb(bytes, "GIF");

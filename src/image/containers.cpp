@@ -1,9 +1,11 @@
-// What the decoders leave unread: the orientation, PNG's checksums, and whether a JPEG has its end.
+// What the decoders leave unread or unchecked: the orientation, a PNG's checksums and the length of
+// its data, and whether a JPEG has its end.
 
 #include <libexif/exif-data.h>
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
 #include <memory>
 
 #include "dalle/core/error.h"
@@ -39,6 +41,35 @@ int orientation_in(std::string_view exif) {
   return exif_get_short(entry->data, exif_data_get_byte_order(data.get()));
 }
 
+// The most that a PNG's rows can take, from the body of its IHDR chunk.
+size_t most_row_bytes(std::string_view header) {
+  constexpr std::array<size_t, 8> kChannels{1, 0, 3, 1, 2, 0, 4, 0};  // by colour type
+  const size_t width = big_endian(header.substr(0, 4));
+  const size_t height = big_endian(header.substr(4, 4));
+  check_image_size(static_cast<int>(width), static_cast<int>(height));
+  const size_t bits = std::min(big_endian(header.substr(8, 1)), 16U) *
+                      kChannels[big_endian(header.substr(9, 1)) % kChannels.size()];
+  // Interlacing at most doubles the rows, and each has a filter byte and perhaps a part of a byte.
+  return width * height * bits / 8 + 4 * (height + 8);
+}
+
+// Appends an IDAT chunk that stores the first `most` bytes of a zlib stream. stb reads no checksum,
+// and notices if the rows are too few.
+void append_inflated(std::string& png, std::string_view stream, size_t most) {
+  constexpr size_t kBestRatio = 1032;  // of deflate
+  std::vector<Bytef> rows(std::min(most, stream.size() * kBestRatio));
+  uLongf row_bytes = rows.size();
+  uncompress(rows.data(), &row_bytes, reinterpret_cast<const Bytef*>(stream.data()), stream.size());
+  const size_t start = png.size();
+  uLongf length = compressBound(row_bytes);
+  png.append("....IDAT").append(length + 4, '\0');
+  compress2(reinterpret_cast<Bytef*>(&png[start + 8]), &length, rows.data(), row_bytes,
+            Z_NO_COMPRESSION);
+  png.resize(start + 8 + length + 4);
+  const uint32_t stated = __builtin_bswap32(length);
+  png.replace(start, 4, reinterpret_cast<const char*>(&stated), 4);
+}
+
 }  // namespace
 
 JpegOutline read_jpeg_outline(std::string_view bytes) {
@@ -60,9 +91,15 @@ JpegOutline read_jpeg_outline(std::string_view bytes) {
   return outline;
 }
 
-int checked_png_orientation(std::string_view bytes) {
+PlainPng inflate_png(std::string_view bytes) {
   constexpr size_t kFraming = 12;  // a length and a type before, a checksum after
-  int orientation = 1;
+  constexpr size_t kHeaderBytes = 13;
+  if (!after(bytes, 12).starts_with("IHDR") || bytes.size() < 16 + kHeaderBytes) {
+    throw InputError("damaged PNG header");
+  }
+  const size_t most = most_row_bytes(bytes.substr(16, kHeaderBytes));
+  PlainPng png{.bytes = std::string(bytes.substr(0, 8))};
+  std::string stream;
   for (bytes = after(bytes, 8); bytes.size() >= kFraming && bytes.substr(4, 4) != "IEND";) {
     const size_t length = big_endian(bytes.substr(0, 4));
     if (length > bytes.size() - kFraming) {
@@ -74,10 +111,18 @@ int checked_png_orientation(std::string_view bytes) {
                             big_endian(bytes.substr(8 + length, 4))) {
       throw InputError("damaged PNG: its checksum is wrong");
     }
-    orientation = chunk.starts_with("eXIf") ? orientation_in(chunk.substr(4)) : orientation;
+    if (chunk.starts_with("IDAT")) {
+      stream += chunk.substr(4);
+    } else if (chunk.starts_with("eXIf")) {
+      png.orientation = orientation_in(chunk.substr(4));
+    } else if (holds_pixels || chunk.starts_with("IHDR") || chunk.starts_with("tRNS")) {
+      png.bytes += bytes.substr(0, kFraming + length);
+    }
     bytes.remove_prefix(kFraming + length);
   }
-  return orientation;
+  append_inflated(png.bytes, stream, most);
+  png.bytes += bytes.substr(0, kFraming);
+  return png;
 }
 
 int webp_orientation(std::string_view bytes) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "dalle/image/image.h"
@@ -15,9 +16,15 @@ struct JpegOutline {
   std::string_view scans;  // from the first to the end of the file
 };
 
+struct PlainPng {
+  int orientation = 1;
+  std::string bytes;  // a PNG of the same pixels, uncompressed and with nothing after them
+};
+
 JpegOutline read_jpeg_outline(std::string_view bytes);
-// An InputError if the pixels' checksums are wrong.
-int checked_png_orientation(std::string_view bytes);
+// stb would inflate all of a PNG's data, however small the picture says it is. This stops where the
+// picture ends. An InputError if the picture is too large, or its pixels' checksums are wrong.
+PlainPng inflate_png(std::string_view bytes);
 int webp_orientation(std::string_view bytes);
 
 Image decode_jpeg(std::string_view bytes, int least_side);

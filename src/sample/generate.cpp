@@ -10,6 +10,7 @@
 #include "dalle/image/codec.h"
 #include "dalle/image/transform.h"
 #include "dalle/runtime/autocast.h"
+#include "dalle/runtime/memory.h"
 #include "dalle/sample/caption_completion.h"
 #include "dalle/sample/logit_filters.h"
 #include "dalle/sample/output_folder.h"
@@ -88,6 +89,26 @@ std::shared_ptr<Clip> load_judge(const GenerateOptions& options) {
   return options.clip.empty() ? nullptr : load_clip(open_checkpoint(options.clip));
 }
 
+void require_room(const Dalle& model, const GenerateOptions& options, torch::Device device) {
+  const ImageGeometry geometry = model.image_tokenizer->geometry();
+  const double picture_values =
+      static_cast<double>(geometry.image_size) * geometry.image_size * geometry.channels;
+  if (!options.clip.empty()) {
+    const int64_t kept = options.keep.value_or(options.num_images);
+    require_memory(static_cast<double>(kept) * picture_values,
+                   concat("ranking ", kept, " pictures"), "Keep fewer, with --keep.");
+  }
+  if (device.is_cpu()) {
+    const TransformerOptions& shape = model.transformer->options();
+    const int64_t sequences = options.sampling.cond_scale != 1 ? 2 : 1;
+    const auto keys_and_values = static_cast<double>(
+        2 * sequences * shape.depth * shape.heads * shape.dim_head * geometry.grid.cells());
+    const int64_t batch = std::min(options.batch_size, options.num_images);
+    require_memory(static_cast<double>(batch) * (keys_and_values + picture_values) * sizeof(float),
+                   concat("sampling ", batch, " pictures at a time"), "Lower --batch_size.");
+  }
+}
+
 }  // namespace
 
 void GenerateOptions::declare(OptionSet& options) {
@@ -130,6 +151,7 @@ std::vector<std::filesystem::path> generate(GenerateOptions options) {
   require_writable_folder(options.outputs_dir);
 
   const Runtime runtime = start_runtime(options.runtime);
+  require_room(model, options, runtime.device);
   model.to(runtime.device);
   if (clip) {
     clip->to(runtime.device);

@@ -61,7 +61,9 @@ PromptFolder::PromptFolder(const fs::path& outputs, const std::string& prompt)
 void PromptFolder::add(const std::vector<Image>& images) {
   for (const Image& image : images) {
     write_png(numbered_image(path_, count_++), image);
-    if (grid_images_.size() < kMaxGridImages) {
+    // Half of a grid's pixels are left for its gaps and its empty cells.
+    const int64_t pixels = (std::ssize(grid_images_) + 1) * image.width * image.height;
+    if (grid_images_.size() < kMaxGridImages && pixels <= kMaxImagePixels / 2) {
       grid_images_.push_back(image);
     }
   }
@@ -82,6 +84,7 @@ void PromptFolder::write_grid() const {
 
 std::vector<LabelledImages> read_prompt_folders(const fs::path& outputs, int64_t max_images) {
   std::vector<LabelledImages> entries;
+  double pixels = 0;
   std::error_code error;
   for (const fs::directory_entry& item : fs::directory_iterator(outputs, error)) {
     const fs::path& folder = item.path();
@@ -97,6 +100,8 @@ std::vector<LabelledImages> read_prompt_folders(const fs::path& outputs, int64_t
       } catch (const InputError& reason) {
         throw InputError(numbered_image(folder, index), ": ", reason.what());
       }
+      pixels += entry.images.back().width * entry.images.back().height;
+      require_grid_fits(pixels);
     }
   }
   if (entries.empty()) {

@@ -22,6 +22,14 @@ std::string error_message(int code) {
 
 }  // namespace
 
+void require_short_result(size_t bytes) {
+  constexpr size_t kMaxResultBytes = 32 << 20;
+  if (bytes > kMaxResultBytes) {
+    throw InputError("the tokenizer makes the text longer than the limit of ", kMaxResultBytes,
+                     " bytes");
+  }
+}
+
 Regex::Regex(std::string_view pattern) {
   int error = 0;
   PCRE2_SIZE offset = 0;
@@ -88,6 +96,7 @@ std::string Regex::replace(std::string_view text,
   std::string result;
   for (const Piece& piece : cut(text)) {
     result += piece.matched ? replacement(piece.text) : piece.text;
+    require_short_result(result.size());
   }
   return result;
 }

@@ -8,6 +8,9 @@
 
 namespace dalle {
 
+// An InputError past 32 MiB. Steps that each lengthen a text would grow it exponentially.
+void require_short_result(size_t bytes);
+
 // A Perl-style expression over UTF-8, with Unicode's classes. Safe to share between threads.
 class Regex {
  public:

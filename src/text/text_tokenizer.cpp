@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "dalle/core/error.h"
+#include "dalle/core/json_depth.h"
 #include "dalle/text/byte_bpe.h"
 #include "dalle/text/clip_bpe.h"
 #include "dalle/text/hugging_face.h"
@@ -11,6 +12,9 @@
 namespace dalle {
 
 std::shared_ptr<const TextTokenizer> load_text_tokenizer(std::string_view json) {
+  if (!is_shallow_json(json)) {
+    throw InputError("the text tokenizer is damaged: it is nested too deeply");
+  }
   try {
     const nlohmann::json description = nlohmann::json::parse(json);
     const auto type = description.at("type").get<std::string>();

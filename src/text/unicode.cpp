@@ -37,6 +37,7 @@ CharacterKind kind_of(utf8proc_int32_t code_point) {
 }
 
 std::string map_text(std::string_view text, int flags) {
+  require_few_marks(text);
   utf8proc_uint8_t* bytes = nullptr;
   const utf8proc_ssize_t length =
       utf8proc_map(bytes_of(text), std::ssize(text), &bytes,
@@ -74,6 +75,31 @@ std::vector<Character> characters(std::string_view text) {
     text.remove_prefix(length);
   }
   return found;
+}
+
+void require_few_marks(std::string_view text) {
+  constexpr int64_t kMaxMarksInARow = 256;
+  // Some letters decompose into marks, and dropping an ignorable character joins two runs.
+  const auto flags =
+      static_cast<utf8proc_option_t>(UTF8PROC_DECOMPOSE | UTF8PROC_COMPAT | UTF8PROC_IGNORE);
+  std::array<utf8proc_int32_t, 32> parts{};  // the longest decomposition has 18
+  utf8proc_int32_t code_point = 0;
+  // No character has more marks than bytes.
+  for (int64_t run = 0; run + std::ssize(text) > kMaxMarksInARow;) {
+    const utf8proc_ssize_t length = read_character(text, code_point);
+    if (length < 0) {
+      refuse_encoding();
+    }
+    text.remove_prefix(length);
+    const utf8proc_ssize_t count =
+        utf8proc_decompose_char(code_point, parts.data(), parts.size(), flags, nullptr);
+    for (utf8proc_ssize_t index = 0; index < count; ++index) {
+      run = utf8proc_get_property(parts.at(index))->combining_class > 0 ? run + 1 : 0;
+    }
+    if (run > kMaxMarksInARow) {
+      throw InputError("the text has more than ", kMaxMarksInARow, " combining marks in a row");
+    }
+  }
 }
 
 std::string fold_text(std::string_view text) {

@@ -7,11 +7,14 @@
 
 namespace dalle {
 
-// Pictures of one size, row by row, with thin gaps. With 0 `columns` the grid is about square.
+// An InputError past kMaxImagePixels. Both kinds of grid check this before they allocate.
+void require_grid_fits(double pixels);
+
+// Row by row, in cells that fit the largest picture, with thin gaps. With 0 `columns` the grid is
+// about square.
 Image make_grid(const std::vector<Image>& images, int columns = 0);
 
-// Pictures of one size, and the text to print under them. Only ASCII is drawn; the rest becomes
-// '?'.
+// One picture or more, and the text to print under them. Only ASCII is drawn; the rest becomes '?'.
 struct LabelledImages {
   std::string label;
   std::vector<Image> images;

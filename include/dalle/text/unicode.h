@@ -19,6 +19,10 @@ bool is_utf8(std::string_view text);
 // Views into `text`. An InputError unless it is UTF-8.
 std::vector<Character> characters(std::string_view text);
 
+// Normalising sorts each run of combining marks, in quadratic time. An InputError if the text has a
+// run of over 256 in any normal form. `fold_text` and `normalise` check this too.
+void require_few_marks(std::string_view text);
+
 // NFKC with case folding, so that "Café", "CAFÉ" and full-width letters all read alike.
 std::string fold_text(std::string_view text);
 

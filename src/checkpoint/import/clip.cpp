@@ -6,6 +6,7 @@
 
 #include "dalle/checkpoint/import/state_dict.h"
 #include "dalle/core/files.h"
+#include "dalle/core/json_depth.h"
 #include "dalle/models/clip/clip.h"
 #include "dalle/text/clip_bpe.h"
 #include "dalle/text/tokenizer_choice.h"
@@ -33,11 +34,14 @@ TowerShape put_tower(const StateDict& weights, const json& config, int64_t defau
   }
   const StateDict layers = weights.under("encoder.layers.");
   const Tensor& first = layers.at("0.mlp.fc1.weight", 2);
-  const TowerShape shape{.dim = first.size(1),
+  TowerShape shape{.dim = first.size(1),
                          .depth = layers.count_numbered("", "."),
                          .heads = config.value("num_attention_heads", default_heads),
                          .ff_dim = first.size(0),
                          .exact_gelu = activation == "gelu"};
+  OptionSet ranges;
+  shape.declare(ranges, ours == "clip.text." ? "text" : "visual");
+  ranges.validate();
   const std::map<std::string, std::string> names{{"layer_norm1", "attention_norm"},
                                                  {"self_attn.out_proj", "mix"},
                                                  {"layer_norm2", "feed_forward_norm"},
@@ -130,7 +134,7 @@ std::optional<fs::path> hugging_face_clip_folder(const fs::path& path) {
 
 Checkpoint import_clip(const fs::path& folder) {
   try {
-    const json config = json::parse(read_file(folder / "config.json", kMaxConfigBytes));
+    const json config = json::parse(shallow_json(read_file(folder / "config.json", kMaxConfigBytes)));
     if (const std::string type = config.value("model_type", "unnamed"); type != "clip") {
       throw InputError("its model_type is ", type, ", and of Hugging Face's models we read clip");
     }

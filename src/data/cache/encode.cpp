@@ -116,15 +116,18 @@ void encode_token_cache(const DataSet& source, ImageTokenizer& tokenizer, const 
                    " at a time, with ", loading.workers, " workers",
                    start.samples > 0 ? concat(", from sample ", start.samples) : ""));
   const StopSignal stop_signal;
+  Loader loader(source, {.start = start.next}, loading, skips);
   start.write(job.folder);  // first, so that it never claims more than the other files hold
   Writer writer(job.folder, start);
   Progress progress({.unit = "picture", .first = start.next.item, .last = source.size()});
   try {
-    Loader loader(source, {.start = start.next}, loading, skips);
     Stopwatch since_commit;
     while (std::optional<Batch> batch = loader.next()) {
-      const torch::Tensor tokens = tokenizer.encode(to_pixels(batch->images, job.device));
-      writer.add(std::move(*batch), tokens);
+      std::vector<torch::Tensor> tokens;
+      for (const torch::Tensor& crops : batch->images.split(loading.batch_size)) {
+        tokens.push_back(tokenizer.encode(to_pixels(crops, job.device)));
+      }
+      writer.add(std::move(*batch), torch::cat(tokens));
       progress.advance(writer.header().next.item);
       StopSignal::check();
       if (since_commit.seconds() > kSecondsBetweenCommits) {

@@ -12,6 +12,9 @@ namespace {
 namespace fs = std::filesystem;
 using Names = std::vector<std::string>;
 
+constexpr int64_t kMaxGroups = 8;
+constexpr size_t kMaxPatternBytes = 4096;
+
 void require_few(size_t count) {
   if (count > kMaxShards) {
     throw InputError("that names more than the limit of ", kMaxShards, " shards");
@@ -45,6 +48,11 @@ Names alternatives(const std::string& group) {
 }
 
 Names expand_braces(std::string pattern) {
+  const int64_t groups = std::ranges::count(pattern, '{');
+  if (groups > kMaxGroups || (groups > 0 && pattern.size() > kMaxPatternBytes)) {
+    throw InputError("a pattern of shards may have ", kMaxGroups, " pairs of braces and ",
+                     kMaxPatternBytes, " bytes. Separate several patterns with ::.");
+  }
   Names names{""};
   while (!pattern.empty()) {
     const size_t close = pattern.find('}');
@@ -85,6 +93,7 @@ void add_shards(const std::string& name, SkipLog& skips, Names& shards) {
       const std::string lower = ascii_lower(file);
       if (lower.ends_with(".tar") || lower.ends_with(".tar.gz") || lower.ends_with(".tgz")) {
         shards.push_back(folder + file);
+        require_few(shards.size());
       }
     }
   });

@@ -10,7 +10,16 @@
 namespace dalle {
 namespace {
 
+// For the shuffle buffer, for the held-out samples and for the surveyed captions, each.
 constexpr size_t kMostBufferBytes = size_t{1} << 30;
+
+size_t bytes_of(const Sample& sample) {
+  size_t bytes = sample.bytes.size();
+  for (const std::string& caption : sample.captions) {
+    bytes += caption.size();
+  }
+  return bytes;
+}
 
 // By the name within its shard, which moving the shards does not change.
 bool is_held_out(const std::string& name, const ShardSettings& settings) {
@@ -144,7 +153,7 @@ class ShardSet::Reader final : public SampleReader {
     while (place_.shard < count && std::ssize(buffer.samples) < settings_.shuffle_buffer &&
            bytes < kMostBufferBytes) {
       if (std::optional<Sample> sample = read_one()) {
-        bytes += sample->bytes.size();
+        bytes += bytes_of(*sample);
         buffer.samples.push_back(std::move(*sample));
       }
     }
@@ -226,8 +235,11 @@ class ShardSet::Reader final : public SampleReader {
 ShardSet::ShardSet(std::vector<std::string> shards, ShardSettings settings, SkipLog& skips)
     : shards_(std::move(shards)), settings_(std::move(settings)), skips_(skips) {
   const int64_t enough = is_remote(shards_.at(0)) ? kMostSurveyedRemotely : kMostSurveyed;
+  size_t held_out_bytes = 0;
+  size_t caption_bytes = 0;
   const auto is_kept = [&](const std::string& name) {
-    return held_out_.size() < kMostHeldOut && is_held_out(name, settings_);
+    return held_out_.size() < kMostHeldOut && held_out_bytes < kMostBufferBytes &&
+           is_held_out(name, settings_);
   };
   const int64_t skipped_before = skips.count();
   std::set<std::string> fields;
@@ -240,8 +252,11 @@ ShardSet::ShardSet(std::vector<std::string> shards, ShardSettings settings, Skip
     while (std::optional<Sample> sample = shard.next()) {
       ++surveyed_;
       if (is_kept(sample->name)) {
+        held_out_bytes += bytes_of(*sample);
         held_out_.push_back(std::move(*sample));
-      } else if (!is_held_out(sample->name, settings_) && ++for_training <= kMostSurveyed) {
+      } else if (!is_held_out(sample->name, settings_) && ++for_training <= kMostSurveyed &&
+                 caption_bytes < kMostBufferBytes) {
+        caption_bytes += bytes_of(*sample);
         std::ranges::move(sample->captions, std::back_inserter(captions_));
       }
     }

@@ -3,6 +3,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "dalle/core/error.h"
@@ -72,10 +73,15 @@ std::optional<TarFile::Entry> TarFile::next() {
 }
 
 std::string TarFile::content(const Entry& entry) {
-  std::string bytes(entry.size, '\0');
-  if (entry.size > 0 &&
-      archive_read_data(archive_.get(), bytes.data(), bytes.size()) != entry.size) {
-    fail();
+  // In pieces, because a damaged header can claim any size.
+  constexpr int64_t kFirstPieceBytes = 4 << 20;
+  std::string bytes;
+  for (int64_t done = 0; done < entry.size; done = std::ssize(bytes)) {
+    const int64_t piece = std::min(entry.size - done, std::max(done, kFirstPieceBytes));
+    bytes.resize(done + piece);
+    if (archive_read_data(archive_.get(), &bytes[done], piece) != piece) {
+      fail();
+    }
   }
   return bytes;
 }

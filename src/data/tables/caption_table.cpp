@@ -33,14 +33,31 @@ bool is_json(std::string_view text) {
   return (text.starts_with('[') ? trim(text.substr(1)) : text).starts_with('{');
 }
 
+// The reason to skip the row, if there is one.
+std::string fault_of(const tables::Row& row) {
+  if (!row.fault.empty() || trim(row.image).empty()) {
+    return row.fault.empty() ? "its row names no picture" : row.fault;
+  }
+  const std::string captions = join(row.captions, "\n");
+  if (captions.size() > kMaxCaptionFileBytes) {
+    return concat("its caption is too long: ", captions.size(), " bytes; the limit is ",
+                  kMaxCaptionFileBytes);
+  }
+  try {
+    require_few_marks(captions);
+    return "";
+  } catch (const InputError& error) {
+    return error.what();
+  }
+}
+
 class Grouping {
  public:
   Grouping(const CaptionTable& table, SkipLog& skips) : table_(table), skips_(skips) {}
 
   void add(const tables::Row& row) {
-    if (!row.fault.empty() || trim(row.image).empty()) {
-      skips_.skip(concat(table_.file.native(), ", ", row.place),
-                  row.fault.empty() ? "its row names no picture" : row.fault);
+    if (const std::string fault = fault_of(row); !fault.empty()) {
+      skips_.skip(concat(table_.file.native(), ", ", row.place), fault);
       return;
     }
     std::string path = (table_.folder / trim(row.image)).native();

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "dalle/core/error.h"
+#include "dalle/core/json_depth.h"
 #include "rows.h"
 
 namespace dalle::tables {
@@ -10,8 +11,11 @@ namespace {
 
 using nlohmann::json;
 
-// A discarded value if it is not JSON. Copying and printing a value recurse, so neither is done.
+// A discarded value if it is not JSON, or is nested too deeply.
 json parse(std::string_view text) {
+  if (!is_shallow_json(text)) {
+    return json::value_t::discarded;
+  }
   json value = json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!value.is_discarded()) {
     return value;
@@ -152,7 +156,7 @@ void require_json_lines(std::string_view text) {
     rest.remove_prefix(line.size());
   }
   try {
-    std::ignore = json::parse(text);
+    std::ignore = json::parse(shallow_json(text));
   } catch (const json::exception& error) {
     throw InputError("it is not whole JSON or JSON Lines: ",
                      std::string_view(error.what()).substr(0, 200));
@@ -182,7 +186,7 @@ void read_json_rows(std::string_view text, const ColumnNames& wanted, const RowV
 }
 
 std::vector<std::string> captions_in_json(std::string_view text, const ColumnNames& wanted) {
-  std::vector<std::string> captions = captions_of(parse(text), wanted);
+  std::vector<std::string> captions = captions_of(parse(shallow_json(text)), wanted);
   std::ranges::transform(captions, captions.begin(), on_one_line);
   return parse_caption_file(join(captions, "\n"));
 }

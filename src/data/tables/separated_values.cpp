@@ -9,6 +9,7 @@
 #include <ranges>
 
 #include "dalle/core/error.h"
+#include "dalle/core/json_depth.h"
 #include "rows.h"
 
 namespace dalle::tables {
@@ -17,6 +18,7 @@ namespace {
 using Cells = std::vector<std::string>;
 
 constexpr int kMostRowsAboveHeader = 100;
+constexpr size_t kMaxColumns = 4096;
 
 bool names_a_picture(std::string_view text) {
   const std::string lower = ascii_lower(text);
@@ -31,7 +33,7 @@ bool are_empty(const Cells& cells, size_t first) {
 
 // pandas writes a list of captions as Python would print it, and others as JSON.
 Cells captions_in_cell(const std::string& cell) {
-  if (!cell.starts_with('[') || !cell.ends_with(']')) {
+  if (!cell.starts_with('[') || !cell.ends_with(']') || !is_shallow_json(cell)) {
     return {cell};
   }
   if (const auto list = nlohmann::json::parse(cell, nullptr, /*allow_exceptions=*/false);
@@ -59,12 +61,15 @@ class Records {
   // Of the record that comes next.
   int64_t line() const { return line_; }
 
-  // Trimmed.
+  // Trimmed. Past kMaxColumns, only the first cell that is not empty is kept.
   Cells next() {
     Cells cells;
     do {
       std::optional<std::string> quoted = quoted_field();
-      cells.emplace_back(trim(quoted ? *quoted : take(rest_.find_first_of(ends_))));
+      const std::string_view cell = trim(quoted ? *quoted : take(rest_.find_first_of(ends_)));
+      if (cells.size() < kMaxColumns + (cell.empty() ? 0 : 1)) {
+        cells.emplace_back(cell);
+      }
     } while (!rest_.empty() && take(rest_.starts_with("\r\n") ? 2 : 1)[0] == ends_[0]);
     ++line_;
 
@@ -129,6 +134,13 @@ bool has_rows_of_cells(Records rows) {
   return true;
 }
 
+void require_few_columns(const Cells& names) {
+  if (names.size() > kMaxColumns) {
+    throw InputError("it has more than the limit of ", kMaxColumns,
+                     " columns. Keep only the picture's and the caption's.");
+  }
+}
+
 // The first row that has both columns, under whichever separator makes it so.
 Header find_header(std::string_view text, const ColumnNames& wanted) {
   std::vector<Records> readings{{text, ','}, {text, ';'}, {text, '\t'}, {text, '|'}};
@@ -137,6 +149,7 @@ Header find_header(std::string_view text, const ColumnNames& wanted) {
     for (Records& rows : readings) {
       Cells cells = rows.next();
       if (has_both_columns(cells, wanted) && has_rows_of_cells(rows)) {
+        require_few_columns(cells);
         return {.rows = rows, .names = std::move(cells)};
       }
       if (widest.size() < 2 && cells.size() > widest.size()) {
@@ -144,6 +157,7 @@ Header find_header(std::string_view text, const ColumnNames& wanted) {
       }
     }
   }
+  require_few_columns(widest);
   refuse_columns(widest, wanted);
 }
 
@@ -155,17 +169,19 @@ void read_separated_values(std::string_view text, const ColumnNames& wanted,
   const size_t image = find_image_column(names, wanted).value_or(0);
   const size_t caption = find_caption_column(names, wanted).value_or(0);
   while (!rows.done()) {
-    const std::string place = concat("line ", rows.line());
+    const int64_t line = rows.line();
     Cells cells = rows.next();
+    if (are_empty(cells, 0)) {
+      continue;
+    }
     // Spare cells may be empty, unless a caption with a separator in it could have pushed them out.
     const bool overflows = cells.size() > names.size() &&
                            !are_empty(cells, image < caption ? caption + 1 : names.size());
-    const bool is_blank = are_empty(cells, 0);
     cells.resize(names.size());
-    if (is_blank || cells == names) {
+    if (cells == names) {
       continue;
     }
-    visit({.place = place,
+    visit({.place = concat("line ", line),
            .image = cells[image],
            .captions = captions_in_cell(cells[caption]),
            .fault = overflows ? "its row has more cells than the header: a caption may need quotes"

@@ -8,6 +8,20 @@
 #include "dalle/runtime/autocast.h"
 
 namespace dalle {
+namespace {
+
+// A network's activations are hundreds of times the size of its pictures, so a large batch goes
+// through it in pieces.
+template <class Run>
+torch::Tensor in_pieces(const torch::Tensor& batch, int64_t image_size, const Run& run) {
+  constexpr int64_t kMostPixelsAtOnce = 1 << 22;
+  std::vector<torch::Tensor> pieces =
+      batch.split(std::max<int64_t>(kMostPixelsAtOnce / (image_size * image_size), 1));
+  std::ranges::transform(pieces, pieces.begin(), run);
+  return pieces.size() == 1 ? pieces[0] : torch::cat(pieces);
+}
+
+}  // namespace
 
 torch::Tensor ImageTokenizer::encode(const torch::Tensor& pixels) {
   const ImageGeometry expected = geometry();
@@ -17,7 +31,8 @@ torch::Tensor ImageTokenizer::encode(const torch::Tensor& pixels) {
               expected.image_size, "], got ", pixels.sizes());
   const torch::NoGradGuard no_grad;
   const AutocastScope fp32(pixels.device(), torch::kFloat);
-  return encode_grid(pixels).flatten(1);
+  return in_pieces(pixels, expected.image_size,
+                   [&](const torch::Tensor& piece) { return encode_grid(piece).flatten(1); });
 }
 
 torch::Tensor ImageTokenizer::decode(const torch::Tensor& tokens) {
@@ -26,7 +41,9 @@ torch::Tensor ImageTokenizer::decode(const torch::Tensor& tokens) {
               grid.cells(), "], got ", tokens.sizes());
   const torch::NoGradGuard no_grad;
   const AutocastScope fp32(tokens.device(), torch::kFloat);
-  return decode_grid(tokens.unflatten(1, {grid.height, grid.width})).clamp(0, 1);
+  return in_pieces(tokens, geometry().image_size, [&](const torch::Tensor& piece) {
+    return decode_grid(piece.unflatten(1, {grid.height, grid.width})).clamp(0, 1);
+  });
 }
 
 std::shared_ptr<ImageTokenizer> make_image_tokenizer(const std::string& type,

@@ -20,6 +20,19 @@ Tensor channels_first(const Tensor& x) {
   return x.permute({0, 3, 1, 2});
 }
 
+// The taming network attends at its last level, and at those of `attn_levels`.
+void require_few_attended_cells(const NetworkShape& shape, int64_t image_size) {
+  constexpr int64_t kMaxAttendedCells = 32768;
+  int64_t level = shape.halvings();
+  for (const int64_t attended : shape.attn_levels) {
+    level = std::min(level, attended);
+  }
+  if (const int64_t side = image_size >> level; side * side > kMaxAttendedCells) {
+    throw InputError("attention over ", side, " x ", side, " cells passes the limit of ",
+                     kMaxAttendedCells, ". Lower --image_size, or attend at a smaller resolution.");
+  }
+}
+
 }  // namespace
 
 Tensor logit_laplace_loss(const Tensor& output, const Tensor& pixels) {
@@ -68,6 +81,9 @@ ImageGeometry VqganOptions::geometry() const {
                      levels);
   }
   Grid grid = halved_grid(image_size, shape.halvings());
+  if (shape.network == NetworkKind::kTaming) {
+    require_few_attended_cells(shape, image_size);
+  }
   if (two_scales) {
     grid.height += (halved_grid(image_size, levels).cells() + grid.width - 1) / grid.width;
   }

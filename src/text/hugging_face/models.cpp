@@ -87,9 +87,14 @@ class Bpe {
 
 // Takes the longest known piece, again and again. A word that this does not use up is unknown.
 Model word_piece(const json& description, const Vocabulary& vocabulary) {
-  return [&vocabulary, unknown_id = id_of(vocabulary, description.at("unk_token")),
-          prefix = setting<std::string>(description, "continuing_subword_prefix", "##"),
-          longest = setting<size_t>(description, "max_input_chars_per_word", 100)](
+  constexpr size_t kMaxWordLength = 1000;
+  const auto longest = setting<size_t>(description, "max_input_chars_per_word", 100);
+  if (longest > kMaxWordLength) {
+    throw InputError("its max_input_chars_per_word is ", longest, ". Lower it to at most ",
+                     kMaxWordLength, ".");
+  }
+  return [&vocabulary, longest, unknown_id = id_of(vocabulary, description.at("unk_token")),
+          prefix = setting<std::string>(description, "continuing_subword_prefix", "##")](
              const std::string& word) -> Ids {
     if (characters(word).size() > longest) {
       return {unknown_id};

@@ -44,8 +44,12 @@ PreTokenizer in_sequence(std::vector<PreTokenizer> steps) {
   return [steps = std::move(steps)](const std::string& text) {
     Words words{text};
     for (const PreTokenizer& step : steps) {
+      size_t bytes = 0;
       for (const std::string& word : std::exchange(words, {})) {
-        std::ranges::move(step(word), std::back_inserter(words));
+        for (std::string& piece : step(word)) {
+          bytes += words.emplace_back(std::move(piece)).size();
+        }
+        require_short_result(bytes);
       }
     }
     return words;

@@ -1,8 +1,11 @@
 #include <algorithm>
-#include <optional>
+#include <map>
+#include <utility>
 
 #include "../byte_symbols.h"
+#include "dalle/core/json_depth.h"
 #include "dalle/text/hugging_face.h"
+#include "dalle/text/unicode.h"
 #include "stages.h"
 
 namespace dalle {
@@ -11,54 +14,111 @@ namespace {
 
 using Ids = std::vector<int64_t>;
 
-constexpr int kMaxDepth = 32;
+constexpr size_t kMaxSteps = 64;
+constexpr size_t kMaxAddedTokens = 100'000;
+constexpr size_t kMaxAddedTokenBytes = 1024;
+
+// Those of nested Sequences too. `list` is the key under which a Sequence has its steps.
+size_t count_steps(const json& stage, const char* list) {
+  size_t count = 0;
+  for (const json& step : setting(stage, list, json::array())) {
+    count += std::max<size_t>(count_steps(step, list), 1);
+  }
+  return count;
+}
+
+json stage_of(const json& file, const char* name, const char* list) {
+  json stage = setting(file, name, json());
+  if (count_steps(stage, list) > kMaxSteps) {
+    throw InputError("its ", name, " has more than the limit of ", kMaxSteps, " steps");
+  }
+  return stage;
+}
 
 // Tokens that are found in the text as they stand, before the model sees it.
 class AddedTokens {
  public:
   void add(const json& token, const std::string& content) {
-    const std::string edge = setting(token, "single_word", false) ? R"(\w)" : "(*FAIL)";
-    patterns_.emplace(content.size(),
-                      concat(setting(token, "lstrip", false) ? R"(\s*)" : "", "(?<!", edge, ")",
-                             Regex::literal(content), "(?!", edge, ")",
-                             setting(token, "rstrip", false) ? R"(\s*)" : ""));
-    ids_[content] = token.at("id");
-  }
-
-  void finish() {
-    std::vector<std::string> patterns;
-    for (const auto& [length, pattern] : patterns_) {
-      patterns.push_back(pattern);
+    if (content.size() > kMaxAddedTokenBytes) {
+      throw InputError("its added token ", token.at("id"), " passes the limit of ",
+                       kMaxAddedTokenBytes, " bytes");
     }
-    finder_ = Regex(patterns.empty() ? "(*FAIL)" : join(patterns, "|"));
+    tokens_[content] = {.id = token.at("id"),
+                        .length = characters(content).size(),
+                        .single_word = setting(token, "single_word", false),
+                        .strips_left = setting(token, "lstrip", false),
+                        .strips_right = setting(token, "rstrip", false)};
   }
 
   // Appends the ids of the tokens found, and hands the stretches between to `encode_rest`.
   void encode(std::string_view text, Ids& ids,
               const std::function<void(const std::string&)>& encode_rest) const {
-    static const Regex margins(R"(\A\s+|\s+\z)");
-    for (const auto& [view, matched] : finder_.cut(text)) {
-      const std::string piece(view);
-      if (!matched) {
-        encode_rest(piece);
-      } else {
-        ids.push_back(ids_.at(ids_.contains(piece) ? piece : margins.replace(piece, "")));
+    static const Regex word(R"(\w)");
+    static const Regex space(R"(\s)");
+    const std::vector<Character> letters = characters(text);
+    const auto is = [&](const Regex& kind, size_t index) {
+      return index < letters.size() && !kind.find_all(letters[index].bytes).empty();
+    };
+    size_t done = 0;
+    const auto encode_up_to = [&](size_t end) {
+      if (end > done) {
+        encode_rest({letters[done].bytes.begin(), letters[end - 1].bytes.end()});
       }
+    };
+    for (size_t at = 0; at < letters.size();) {
+      const Token* token = longest_at_start(text.substr(letters[at].bytes.data() - text.data()));
+      size_t begin = std::exchange(at, at + (token != nullptr ? token->length : 1));
+      if (token == nullptr ||
+          (token->single_word && ((begin > 0 && is(word, begin - 1)) || is(word, at)))) {
+        continue;
+      }
+      while (token->strips_left && begin > done && is(space, begin - 1)) {
+        --begin;
+      }
+      while (token->strips_right && is(space, at)) {
+        ++at;
+      }
+      encode_up_to(begin);
+      ids.push_back(token->id);
+      done = at;
     }
+    encode_up_to(letters.size());
   }
 
  private:
-  std::multimap<size_t, std::string, std::greater<>> patterns_;  // the longest wins
-  Vocabulary ids_;
-  Regex finder_{""};
+  struct Token {
+    int64_t id = 0;
+    size_t length = 0;  // in characters
+    bool single_word = false;
+    bool strips_left = false;
+    bool strips_right = false;
+  };
+
+  // Any token that starts the text also starts the last token that does not sort after the text.
+  const Token* longest_at_start(std::string_view text) const {
+    while (!text.empty()) {
+      const auto after = tokens_.upper_bound(text);
+      if (after == tokens_.begin()) {
+        break;
+      }
+      const auto& [content, token] = *std::prev(after);
+      if (!content.empty() && text.starts_with(content)) {
+        return &token;
+      }
+      text = {text.begin(), std::ranges::mismatch(text, content).in1};
+    }
+    return nullptr;
+  }
+
+  std::map<std::string, Token, std::less<>> tokens_;
 };
 
 class Tokenizer final : public TextTokenizer {
  public:
   explicit Tokenizer(const json& file)
       : file_(file.dump()),
-        normalizer_(make_normalizer(setting(file, "normalizer", json()))),
-        pre_tokenizer_(make_pre_tokenizer(setting(file, "pre_tokenizer", json()))) {
+        normalizer_(make_normalizer(stage_of(file, "normalizer", "normalizers"))),
+        pre_tokenizer_(make_pre_tokenizer(stage_of(file, "pre_tokenizer", "pretokenizers"))) {
     const json& model = file.at("model");
     if (model.at("vocab").is_object()) {
       model["vocab"].get_to(vocabulary_);
@@ -110,6 +170,9 @@ class Tokenizer final : public TextTokenizer {
 
  private:
   void read_tokens(const json& added) {
+    if (added.size() > kMaxAddedTokens) {
+      throw InputError("it has more than the limit of ", kMaxAddedTokens, " added tokens");
+    }
     Vocabulary all = vocabulary_;
     for (const json& token : added) {
       all[token.at("content")] = token.at("id");
@@ -133,8 +196,6 @@ class Tokenizer final : public TextTokenizer {
         spellings_[all.at(content)].clear();
       }
     }
-    raw_tokens_.finish();
-    normalised_tokens_.finish();
   }
 
   // Padding on the right with id 0 is what every caption gets anyway.
@@ -172,14 +233,8 @@ class Tokenizer final : public TextTokenizer {
 using nlohmann::json;
 
 std::shared_ptr<const TextTokenizer> make_hugging_face_tokenizer(std::string_view file) {
-  const auto limit_depth = [](int depth, json::parse_event_t /*event*/, const json& /*value*/) {
-    if (depth > hugging_face::kMaxDepth) {
-      throw InputError("it is nested too deeply");
-    }
-    return true;
-  };
   try {
-    return std::make_shared<hugging_face::Tokenizer>(json::parse(file, limit_depth));
+    return std::make_shared<hugging_face::Tokenizer>(json::parse(shallow_json(file)));
   } catch (const json::exception& error) {
     throw InputError("it is not a Hugging Face tokenizer.json: ", error.what());
   }
