@@ -17,9 +17,10 @@ if(DALLE_WARNINGS_AS_ERRORS)
 endif()
 
 # LibTorch is built by g++, and clang 18 began to mangle some templates' names differently.
-if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 18)
-  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fclang-abi-compat=17>)
-endif()
+# Programs that link the installed library get this too, whichever compiler built that.
+set(new_clang "$<COMPILE_LANG_AND_ID:CXX,Clang>,$<VERSION_GREATER_EQUAL:$<CXX_COMPILER_VERSION>,18>")
+set(DALLE_ABI_OPTION "$<$<AND:${new_clang}>:-fclang-abi-compat=17>")
+add_compile_options("${DALLE_ABI_OPTION}")
 
 # ccache cannot tell when one of clang's precompiled headers is stale unless they lack timestamps.
 add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,Clang>:SHELL:-Xclang -fno-pch-timestamp>")

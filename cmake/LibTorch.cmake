@@ -1,4 +1,5 @@
-# Defines deps::torch, DALLE_TORCH_CUDA_MAJOR (empty for a CPU-only LibTorch) and DALLE_NCCL_INCLUDES.
+# Defines deps::torch and DALLE_TORCH_VERSION. Unless LibTorch is CPU-only, also deps::c10_cuda,
+# DALLE_TORCH_CUDA_MAJOR and DALLE_NCCL_INCLUDES.
 # find_package(Torch) is avoided: on a CUDA build it demands a whole toolkit.
 
 find_path(DALLE_TORCH_ROOT lib/libtorch_cpu.so
@@ -15,7 +16,8 @@ if(PACKAGE_VERSION VERSION_LESS 2.11)
   message(FATAL_ERROR "${DALLE_TORCH_ROOT} is LibTorch ${PACKAGE_VERSION}; 2.11 or newer is needed. "
                       "Take it off CMAKE_PREFIX_PATH and scripts/build.sh downloads one.")
 endif()
-message(STATUS "LibTorch ${PACKAGE_VERSION}: ${DALLE_TORCH_ROOT}")
+set(DALLE_TORCH_VERSION ${PACKAGE_VERSION})
+message(STATUS "LibTorch ${DALLE_TORCH_VERSION}: ${DALLE_TORCH_ROOT}")
 
 set(torch_lib "${DALLE_TORCH_ROOT}/lib")
 add_library(deps::torch INTERFACE IMPORTED GLOBAL)
@@ -28,6 +30,8 @@ if(EXISTS "${torch_lib}/libtorch_cuda.so")
   # Nothing names a symbol of libtorch_cuda: it registers its operators when it is loaded.
   target_link_libraries(deps::torch INTERFACE
     "-Wl,--push-state,--no-as-needed" "${torch_lib}/libtorch_cuda.so" "-Wl,--pop-state")
+  add_library(deps::c10_cuda INTERFACE IMPORTED GLOBAL)
+  target_link_libraries(deps::c10_cuda INTERFACE "${torch_lib}/libc10_cuda.so")
   execute_process(COMMAND ${CMAKE_OBJDUMP} -p "${torch_lib}/libtorch_cuda.so"
                   OUTPUT_VARIABLE torch_cuda_headers)
   if(torch_cuda_headers MATCHES "libcudart[^ \n]*\\.so\\.([0-9]+)")
@@ -41,5 +45,3 @@ if(EXISTS "${torch_lib}/libtorch_cuda.so")
     message(STATUS "No nccl.h beside LibTorch: several GPUs will exchange gradients through Gloo")
   endif()
 endif()
-
-set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)

@@ -9,6 +9,7 @@ install_packages \
   "g++: the C++ standard library, and nvcc's host compiler" \
   "cmake: configures the build" \
   "ninja-build: runs the build" \
+  "git: names the commit for --version" \
   "ccache: makes rebuilds quick" \
   "mold: links quickly" \
   "${product_libraries[@]}" \

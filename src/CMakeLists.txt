@@ -54,7 +54,7 @@ if(DALLE_HAS_CUDA_KERNEL AND DALLE_TORCH_CUDA_MAJOR)
   set_source_files_properties(runtime/cuda_graph.cpp PROPERTIES
     COMPILE_OPTIONS "${cuda_includes}" COMPILE_DEFINITIONS DALLE_HAS_CUDA_HEADERS
     SKIP_PRECOMPILE_HEADERS ON)
-  target_link_libraries(dalle_runtime PRIVATE "${DALLE_TORCH_ROOT}/lib/libc10_cuda.so")
+  target_link_libraries(dalle_runtime PRIVATE deps::c10_cuda)
   if(DALLE_NCCL_INCLUDES)
     list(TRANSFORM DALLE_NCCL_INCLUDES PREPEND -isystem OUTPUT_VARIABLE nccl_includes)
     set_source_files_properties(runtime/nccl.cpp PROPERTIES
@@ -112,23 +112,11 @@ dalle_layer(cli TORCH USES train
 add_library(dalle INTERFACE)
 target_link_libraries(dalle INTERFACE dalle_cli)
 
-include(GNUInstallDirs)
-foreach(program train_vae train_dalle generate dalle)
+set(DALLE_PROGRAMS train_vae train_dalle generate dalle CACHE INTERNAL "")
+foreach(program IN LISTS DALLE_PROGRAMS)
   add_executable(${program}_program cli/main.cpp)
   target_compile_definitions(${program}_program PRIVATE DALLE_COMMAND=${program}_command)
   target_link_libraries(${program}_program PRIVATE dalle)
   set_target_properties(${program}_program PROPERTIES
     OUTPUT_NAME ${program} RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
-  install(TARGETS ${program}_program)
 endforeach()
-install(DIRECTORY "${PROJECT_SOURCE_DIR}/configs" DESTINATION "${CMAKE_INSTALL_DATADIR}/dalle")
-
-# The programs look for these in ../share/dalle, both in the build folder and once installed.
-function(dalle_share_file source name)
-  if(source)
-    configure_file("${source}" "${PROJECT_BINARY_DIR}/share/dalle/${name}" COPYONLY)
-    install(FILES "${source}" DESTINATION share/dalle RENAME "${name}")
-  endif()
-endfunction()
-dalle_share_file("${DALLE_CLIP_VOCABULARY}" bpe_simple_vocab_16e6.txt)
-dalle_share_file("${DALLE_LPIPS_WEIGHTS}" lpips_vgg.pth)

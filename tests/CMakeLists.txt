@@ -32,8 +32,9 @@ target_link_libraries(attention_suite PUBLIC dalle_models test_support)
 add_executable(torch_tests
   checkpoint/checkpoint_test.cpp checkpoint/import_test.cpp checkpoint/reference_files_test.cpp
   checkpoint/torch_file_test.cpp cli/check_data_test.cpp cli/flag_cases.cpp cli/flags_test.cpp
-  cli/programs_test.cpp data/caption_table_test.cpp data/folder_test.cpp data/loader_test.cpp
-  data/limits_test.cpp data/shapes_test.cpp data/shard_set_test.cpp data/token_cache_test.cpp
+  cli/programs_test.cpp cli/version_test.cpp data/caption_table_test.cpp data/folder_test.cpp
+  data/limits_test.cpp data/loader_test.cpp data/shapes_test.cpp data/shard_set_test.cpp
+  data/token_cache_test.cpp
   fuzz/readers.cpp kernels/parallel_test.cpp models/judges_test.cpp models/recipe_options_test.cpp
   models/reference_test.cpp models/transformer_test.cpp models/vqgan_test.cpp ops/attention_test.cpp
   ops/fused_ops_test.cpp ops/head_loss_test.cpp ops/reversible_test.cpp runtime/runtime_test.cpp
@@ -63,6 +64,8 @@ add_test(NAME Configure.AMismatchedNvccIsCaughtWithTheRemedy
           -P "${CMAKE_CURRENT_SOURCE_DIR}/nvcc_match_test.cmake")
 set_tests_properties(Configure.AMismatchedNvccIsCaughtWithTheRemedy PROPERTIES
   PASS_REGULAR_EXPRESSION "accepted.*CMake Error.*12\\.4.*CUDACXX")
+
+add_subdirectory(packaging)
 
 if(DALLE_EMULATED_CUDA_TESTS)
   dalle_find_dependency(fiber HEADER boost/context/fiber.hpp LIBRARIES boost_context

@@ -4,38 +4,45 @@
 
 #include "dalle/cli/commands.h"
 #include "dalle/core/options.h"
+#include "dalle/core/version.h"
 
 namespace dalle::cli {
 namespace {
 
 struct Subcommand {
+  std::string_view group;
   std::string_view name;
   std::string_view summary;
   CommandFunction run;
 };
 
 constexpr std::array<Subcommand, 12> kSubcommands{{
-    {"doctor", "Show the devices and libraries, and check the attention kernel", doctor_command},
-    {"inspect", "Describe a checkpoint, ours or another project's", inspect_command},
-    {"convert", "Write a checkpoint in our format, or in DALLE-pytorch's", convert_command},
-    {"check_data", "Read a data set as training would, and name what it skips", check_data_command},
-    {"encode", "Write a token cache for train_dalle", encode_command},
-    {"evaluate", "Measure an image tokenizer or a transformer on held-out data", evaluate_command},
-    {"report", "Write one HTML page that shows and compares training runs", report_command},
-    {"train_clip", "Train a CLIP, with which generate can pick its best", train_clip_command},
-    {"tokenize", "Print the token ids of captions", tokenize_command},
-    {"grid", "Gather generate's pictures into one labelled grid", grid_command},
-    {"draw_shapes", "Write the built-in data set of captioned shapes", draw_shapes_command},
-    {"check_shapes", "Count the generated shapes that match their prompts", check_shapes_command},
+    {"Data", "check_data", "Read a data set as training would, and name what it skips", check_data_command},
+    {"Data", "encode", "Write a token cache for train_dalle", encode_command},
+    {"Data", "tokenize", "Print the token ids of captions", tokenize_command},
+    {"Model", "inspect", "Describe a checkpoint, ours or another project's", inspect_command},
+    {"Model", "convert", "Write a checkpoint in our format, or in DALLE-pytorch's", convert_command},
+    {"Model", "evaluate", "Measure an image tokenizer or a transformer on held-out data", evaluate_command},
+    {"Model", "train_clip", "Train a CLIP, with which generate can pick its best", train_clip_command},
+    {"Viewing", "report", "Write one HTML page that shows and compares training runs", report_command},
+    {"Viewing", "grid", "Gather generate's pictures into one labelled grid", grid_command},
+    {"Set-up", "doctor", "Show the devices and libraries, and check the attention kernel", doctor_command},
+    {"Set-up", "draw_shapes", "Write the built-in data set of captioned shapes", draw_shapes_command},
+    {"Set-up", "check_shapes", "Count the generated shapes that match their prompts", check_shapes_command},
 }};
 
 void print_usage(std::ostream& stream) {
-  stream << "Usage: dalle COMMAND [OPTION...]\n\n";
+  stream << "Usage: dalle COMMAND [OPTION...]\n       dalle --version\n";
+  std::string_view group;
   for (const Subcommand& subcommand : kSubcommands) {
+    if (subcommand.group != group) {
+      group = subcommand.group;
+      stream << "\n " << group << " commands:\n";
+    }
     stream << "  " << std::left << std::setw(14) << subcommand.name << subcommand.summary << '\n';
   }
   stream << "\n'dalle COMMAND --help' says more. train_vae, train_dalle and generate are programs "
-            "of their own.\n";
+            "of their own.\n\nExample: dalle inspect run/dalle.safetensors\n";
 }
 
 }  // namespace
@@ -47,6 +54,10 @@ int dalle_command(const Arguments& arguments) {
   }
   if (arguments[0] == "--help" || arguments[0] == "-h") {
     print_usage(std::cout);
+    return 0;
+  }
+  if (arguments[0] == "--version") {
+    std::cout << version_text();
     return 0;
   }
   std::vector<std::string> names;

@@ -7,9 +7,15 @@
 #include <algorithm>
 
 #include "dalle/core/config_file.h"
+#include "dalle/core/files.h"
+#include "dalle/core/version.h"
 
 namespace dalle {
 namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kGeneralGroup = "General";
 
 bool takes_several(const Option& option) {
   return option.placeholder.ends_with("...");
@@ -20,18 +26,20 @@ bool takes_several(const Option& option) {
 cxxopts::Options make_parser(const Command& command, const OptionSet& options) {
   cxxopts::Options parser(command.name, command.summary + "\n");
   parser.set_width(100).allow_unrecognised_options();
-  auto general = parser.add_options();
+  auto general = parser.add_options(kGeneralGroup);
   general("h,help", "Show this help");
+  general("version", "Show the version, the commit and the LibTorch of this build");
   general("verbose", "Add a C++ stack trace to errors from LibTorch");
   if (!command.config_section.empty()) {
     general("config",
-            concat("YAML file whose '", command.config_section,
+            concat("A YAML file or a preset's name. Its '", command.config_section,
                    ":' section sets options; flags override it"),
             cxxopts::value<std::string>(), "PATH");
   }
   for (const Option& option : options.options()) {
     if (option.placeholder.empty()) {
-      parser.add_options(option.group)(option.name, option.help);
+      const char* const note = option.default_text == "true" ? " (default: true)" : "";
+      parser.add_options(option.group)(option.name, option.help + note);
       continue;
     }
     const std::string note =
@@ -60,7 +68,7 @@ std::string help_text(const cxxopts::Options& parser, const Command& command,
       groups.push_back(option.group);
     }
   }
-  groups.emplace_back("");
+  groups.emplace_back(kGeneralGroup);
   return concat(parser.help(groups), "\nExample:\n  ", command.example, "\n");
 }
 
@@ -73,7 +81,7 @@ std::string help_text(const cxxopts::Options& parser, const Command& command,
   }
   const std::string flag = argument.substr(0, argument.find('='));
   std::vector<std::string> names = options.names();
-  names.insert(names.end(), {"config", "help", "verbose"});
+  names.insert(names.end(), {"config", "help", "verbose", "version"});
   throw InputError("unknown flag ", flag, ".", suggestion(flag.substr(2), names, "--"), " See ",
                    command.name, " --help.");
 }
@@ -97,6 +105,25 @@ std::vector<std::string> with_lists_joined(const std::vector<std::string>& argum
   return words;
 }
 
+// A bare name is a preset, unless a file has that name. A folder does not count: data is often
+// named as its preset is.
+fs::path config_path(const fs::path& given) {
+  std::error_code ignored;
+  if (given.has_parent_path() || given.has_extension() || fs::is_regular_file(given, ignored)) {
+    return given;
+  }
+  std::vector<std::string> presets;
+  for (const auto& preset : fs::directory_iterator(installed_file("configs"), ignored)) {
+    if (preset.path().stem() == given) {
+      return preset.path();
+    }
+    presets.push_back(preset.path().stem());
+  }
+  std::ranges::sort(presets);
+  throw InputError("--config: ", given, " is neither a file nor a preset. The presets are: ",
+                   presets.empty() ? "not installed" : join(presets, ", "), ".");
+}
+
 }  // namespace
 
 ParsedCommandLine parse_command_line(const Command& command, const OptionSet& options,
@@ -117,6 +144,9 @@ ParsedCommandLine parse_command_line(const Command& command, const OptionSet& op
   if (result.count("help") > 0) {
     return {.help = help_text(parser, command, options)};
   }
+  if (result.count("version") > 0) {
+    return {.help = version_text()};
+  }
 
   const std::vector<std::string> names = options.names();
   for (const cxxopts::KeyValue& flag : result.arguments()) {
@@ -132,7 +162,7 @@ ParsedCommandLine parse_command_line(const Command& command, const OptionSet& op
   ParsedCommandLine parsed;
   for (const cxxopts::KeyValue& flag : result.arguments()) {
     if (flag.key() == "config") {
-      parsed.given.merge(apply_config_file(flag.value(), command.config_section, options,
+      parsed.given.merge(apply_config_file(config_path(flag.value()), command.config_section, options,
                                            command.unused_config_keys));
     }
   }

@@ -28,6 +28,11 @@ Number parse_number(const std::string& text, Range<Number> range) {
   return value;
 }
 
+template <class Number>
+std::string with_range(std::string help, Range<Number> range) {
+  return std::move(help) + fmt::format(" [{} to {}]", range.min, range.max);
+}
+
 }  // namespace
 
 bool parse_switch(const std::string& text) {
@@ -94,7 +99,7 @@ void OptionSet::add(std::string name, std::filesystem::path& value, std::string 
 
 void OptionSet::add(std::string name, int64_t& value, Range<int64_t> range, std::string help) {
   add({.name = std::move(name),
-       .help = std::move(help),
+       .help = with_range(std::move(help), range),
        .placeholder = "N",
        .parse = [&value, range](const std::string& text) { value = parse_number(text, range); },
        .text = [&value] { return std::to_string(value); }});
@@ -103,7 +108,7 @@ void OptionSet::add(std::string name, int64_t& value, Range<int64_t> range, std:
 void OptionSet::add(std::string name, std::optional<int64_t>& value, Range<int64_t> range,
                     std::string help) {
   add({.name = std::move(name),
-       .help = std::move(help),
+       .help = with_range(std::move(help), range),
        .placeholder = "N",
        .parse = [&value, range](const std::string& text) { value = parse_number(text, range); },
        .text = [&value] { return value ? std::to_string(*value) : ""; }});
@@ -111,7 +116,7 @@ void OptionSet::add(std::string name, std::optional<int64_t>& value, Range<int64
 
 void OptionSet::add(std::string name, double& value, Range<double> range, std::string help) {
   add({.name = std::move(name),
-       .help = std::move(help),
+       .help = with_range(std::move(help), range),
        .placeholder = "X",
        .parse = [&value, range](const std::string& text) { value = parse_number(text, range); },
        // The shortest text that reads back as the same double.
@@ -135,7 +140,7 @@ void OptionSet::add(std::string name, std::vector<int64_t>& values, Range<int64_
     }
   };
   add({.name = std::move(name),
-       .help = std::move(help),
+       .help = with_range(std::move(help), range),
        .placeholder = "LIST",
        .parse = parse,
        .text = [&values] { return fmt::format("{}", fmt::join(values, ",")); }});

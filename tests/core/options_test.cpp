@@ -79,12 +79,17 @@ TEST(CommandLine, NamesWhatIsWrong) {
   expect_refused([] { parse({"--depth"}); }, "depth");
 }
 
-TEST(CommandLine, HelpShowsGroupsAndDefaults) {
+TEST(CommandLine, HelpShowsGroupsRangesAndDefaults) {
   Example options;
   const std::string help =
       parse_command_line({.name = "example"}, declared(options), {"--help"}).help;
   EXPECT_THAT(help, HasSubstr("Model options"));
-  EXPECT_THAT(help, HasSubstr("Layers (default: 2)"));
+  EXPECT_THAT(help, HasSubstr("Layers [1 to 9] (default: 2)"));
+  EXPECT_THAT(help, HasSubstr("Go on\n"));
+
+  options.resume = true;
+  EXPECT_THAT(parse_command_line({.name = "example"}, declared(options), {"--help"}).help,
+              HasSubstr("Go on (default: true)"));
 }
 
 TEST(ConfigFile, SetsItsOwnSectionAndYieldsToFlags) {
@@ -96,6 +101,18 @@ TEST(ConfigFile, SetsItsOwnSectionAndYieldsToFlags) {
   EXPECT_EQ(options.learning_rate, 3e-4);
   EXPECT_FALSE(options.resume);
   EXPECT_THAT(options.fruits, ElementsAre(Fruit::kPear, Fruit::kPear));
+}
+
+TEST(ConfigFile, ABareNameIsAPresetUnlessAFileHasIt) {
+  const Scratch scratch;
+  const std::filesystem::path before = std::filesystem::current_path();
+  std::filesystem::current_path(scratch.path());
+  // The preset has options that Example lacks.
+  expect_refused([] { parse({"--config", "shapes"}); }, "configs/shapes.yaml\" line");
+  expect_refused([] { parse({"--config", "shape"}); }, "presets are: emoji, fashion, ");
+  scratch.write("shapes", "dalle: {depth: 4}");
+  EXPECT_EQ(parse({"--config", "shapes"}).depth, 4);
+  std::filesystem::current_path(before);
 }
 
 TEST(ConfigFile, ReadsWhatNotepadSaves) {

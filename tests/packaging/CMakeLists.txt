@@ -1,0 +1,30 @@
+# What stands around the programs: the installed tree, completion, the version and the manual.
+
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+set(programs "${PROJECT_BINARY_DIR}/bin")
+set(here "${CMAKE_CURRENT_SOURCE_DIR}")
+
+set(write_reference
+  Python3::Interpreter "${PROJECT_SOURCE_DIR}/scripts/lib/option_reference.py" "${programs}")
+add_custom_target(option_reference COMMAND ${write_reference} VERBATIM)
+add_dependencies(option_reference ${program_targets})
+add_test(NAME Manual.TheOptionReferenceIsCurrent COMMAND ${write_reference} --check)
+
+add_test(NAME Manual.ItsCommandsRun
+  COMMAND Python3::Interpreter "${here}/manual_test.py" "${programs}")
+add_test(NAME Completion.OffersCommandsFlagsAndValues
+  COMMAND "${here}/completion_test.sh" "${programs}")
+add_test(NAME Version.FollowsTheCommit COMMAND "${here}/version_test.sh" "${CMAKE_COMMAND}")
+add_test(NAME Install.TheProgramsAndTheLibraryWorkElsewhere
+  COMMAND "${here}/install_test.sh" "${CMAKE_COMMAND}" "${CMAKE_CPACK_COMMAND}"
+          "${PROJECT_BINARY_DIR}" "-G${CMAKE_GENERATOR}"
+          "-DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM}" "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}"
+          "-DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}"
+          "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}")
+set_tests_properties(Manual.ItsCommandsRun PROPERTIES
+  ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/scripts/lib")
+
+# Never built here, but it gives clang-tidy a command line for the example.
+add_executable(sample_picture EXCLUDE_FROM_ALL "${PROJECT_SOURCE_DIR}/examples/sample_picture.cpp")
+dalle_use_torch(sample_picture)
+target_link_libraries(sample_picture PRIVATE dalle)

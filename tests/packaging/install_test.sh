@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# install_test.sh CMAKE CPACK BUILD [CMAKE ARGUMENT...]: uses CPack's archive as a stranger would.
+# The arguments configure the example.
+set -euo pipefail
+cmake=$1 cpack=$2 build=$3
+shift 3
+
+# The same path every time, so that ccache knows the example again.
+scratch=$build/tests/installed
+prefix=$scratch/unpacked
+rm -rf -- "$scratch"
+trap 'rm -rf -- "$scratch"' EXIT
+mkdir -p "$prefix"
+cd "$scratch"
+set -x
+
+"$cmake" --install "$build" --prefix "$scratch/direct" >/dev/null
+"$cpack" --config "$build/CPackConfig.cmake" -B "$scratch/archive" >/dev/null
+tar -xzf archive/dalle-cpp-*.tar.gz -C "$prefix" --strip-components 1
+diff -r direct "$prefix"
+rm -r direct archive
+diff -r "$build/share/dalle" "$prefix/share/dalle"
+for program in "$prefix"/bin/*; do
+  bash -c 'source "$0/share/bash-completion/completions/$1" && complete -p "$1"' \
+    "$prefix" "${program##*/}"
+done
+
+installed() { env -i "$prefix/bin/$1" "${@:2}"; }
+preset=(--config shapes --device cpu --threads 1)
+brief=(--max_steps 1 --eval_every 0 --output_dir run)
+# The folder has the preset's name, and must not be taken for it.
+installed dalle draw_shapes --output_dir shapes --count 20
+installed train_vae "${preset[@]}" "${brief[@]}" --image_folder shapes
+installed train_dalle "${preset[@]}" "${brief[@]}" --image_text_folder shapes \
+  --vae_path run/vae.safetensors
+[[ $(installed dalle inspect run/dalle.safetensors) == *axial_row,full* ]]
+installed generate --dalle_path run/dalle.safetensors --text circle --num_images 1 --device cpu
+
+"$cmake" -S "$prefix/share/doc/dalle/examples" -B example "-Ddalle_ROOT=$prefix" "$@"
+"$cmake" --build example
+env -i example/sample_picture run/dalle.safetensors circle circle.png
+cmp circle.png outputs/circle/0.png
