@@ -15,8 +15,7 @@ struct DataFlags {
     options.begin_group("Data", Lifetime::kInvocation);
     options.add("image_text_folder", image_text_folder, "A folder or shards, as for train_dalle");
     source.declare(options);
-    options.add("random_resize_crop_lower_ratio", random_resize_crop_lower_ratio, {0.01, 1},
-                "The least share of the largest square that a random crop covers");
+    declare_crop_option(options, random_resize_crop_lower_ratio);
     options.add("num_workers", num_workers, {0, 256}, "Threads that load pictures");
   }
 

@@ -10,12 +10,13 @@ namespace {
 
 using torch::Tensor;
 
-Tensor gradient_norm(const Tensor& loss, const Tensor& weight) {
+Tensor gradient_norm(const Tensor& loss, const AdversarialInput& input) {
+  const Tensor& weight = input.last_weight;
   constexpr double kScale = 256;  // keeps fp16's gradients from vanishing
   const AutocastScope fp32(weight.device(), torch::kFloat);
   const DeterministicScope deterministic(/*strict=*/false);
-  return torch::autograd::grad({loss * kScale}, {weight}, {}, /*retain_graph=*/true)[0].norm() /
-         kScale;
+  const Tensor own = torch::autograd::grad({loss * kScale}, {weight}, {}, /*retain_graph=*/true)[0];
+  return input.batch.mean(own).norm() / kScale;
 }
 
 }  // namespace
@@ -24,8 +25,9 @@ AdversarialLoss adversarial_loss(const Discriminator& discriminator,
                                  const AdversarialInput& input) {
   constexpr double kLargestWeight = 1e4;
   const Tensor generator = -discriminator.scores(input.decoded, /*learns=*/false).mean();
-  const Tensor ratio = gradient_norm(input.reconstruction_loss, input.last_weight) /
-                       (gradient_norm(generator, input.last_weight) + 1 / kLargestWeight);
+  // Two statements, since the ranks must exchange in one order whatever compiled them.
+  const Tensor wanted_norm = gradient_norm(input.reconstruction_loss, input);
+  const Tensor ratio = wanted_norm / (gradient_norm(generator, input) + 1 / kLargestWeight);
   const std::vector<Tensor> scores =
       discriminator.scores(torch::cat({input.pixels, input.decoded.detach()}), /*learns=*/true)
           .chunk(2);

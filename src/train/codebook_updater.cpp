@@ -27,11 +27,27 @@ void CodebookOptions::declare(OptionSet& options) {
               "0, never, when fine-tuning");
 }
 
-CodebookUpdater::CodebookUpdater(Tensor codebook, const CodebookOptions& options, bool trained)
+CodebookUpdater::CodebookUpdater(Tensor codebook, const CodebookOptions& options, bool trained, const SharedBatch& batch)
     : codebook_(std::move(codebook)),
       options_(options),
+      batch_(batch),
       usage_(torch::full({codebook_.size(0), 1}, trained ? 1 : 0, codebook_.options())) {
   codebook_.set_requires_grad(!options.quant_ema);
+}
+
+Tensor CodebookUpdater::draw_features(const Tensor& features, int64_t batches,
+                                      const NoiseKey& noise) const {
+  const BatchShare& share = batch_.share();
+  const int64_t sample_cells = features.size(0) / batches / share.rows();
+  const int64_t batch_cells = sample_cells * share.batch_size;
+  const int64_t own_cells = sample_cells * share.rows();
+  const int64_t cells = batches * batch_cells;
+  const Tensor draws = uniform_noise(noise, {1, codebook_.size(0)}, codebook_.device())[0];
+  const Tensor places = (draws * cells).to(torch::kLong).clamp_max(cells - 1);
+  const Tensor within = places % batch_cells - share.first() * sample_cells;
+  const Tensor nearest_own = within.clamp(0, own_cells - 1);
+  return features.index_select(0, places.div(batch_cells, "trunc") * own_cells + nearest_own) *
+         (within == nearest_own).unsqueeze(1);
 }
 
 void CodebookUpdater::update(const NoiseKey& noise) {
@@ -45,27 +61,27 @@ void CodebookUpdater::update(const NoiseKey& noise) {
   }
   const Tensor features = torch::cat(all_features);
   const Tensor tokens = torch::cat(all_tokens);
-  const int64_t cells = tokens.size(0);
-  const double weight = (1 - options_.quant_ema_decay) * static_cast<double>(codebook_.size(0)) /
-                        static_cast<double>(cells);
+  const Tensor sums = batch_.sum(torch::zeros_like(codebook_).index_add_(0, tokens, features));
+  const Tensor counts = batch_.sum(torch::zeros_like(usage_).index_add_(
+      0, tokens, torch::ones({tokens.size(0), 1}, usage_.options())));
+  const int64_t cells = tokens.size(0) / batch_.share().rows() * batch_.share().batch_size;
+  const double weight = (1 - options_.quant_ema_decay) * static_cast<double>(codebook_.size(0)) / static_cast<double>(cells);
 
   const Tensor earlier = options_.quant_ema_decay * usage_;
-  Tensor usage = earlier.index_add(0, tokens, torch::ones({cells, 1}, usage_.options()), weight);
+  Tensor usage = earlier + weight * counts;
   Tensor codebook = codebook_;
   if (options_.quant_ema) {
-    codebook =
-        ((earlier + options_.quant_ema_eps) * codebook).index_add(0, tokens, features, weight) /
-        (usage + options_.quant_ema_eps);
+    codebook = ((earlier + options_.quant_ema_eps) * codebook + weight * sums) /
+               (usage + options_.quant_ema_eps);
   }
   if (options_.revive_below > 0) {
-    const Tensor draws = uniform_noise(noise, {1, codebook.size(0)}, codebook.device())[0];
-    const Tensor places = (draws * cells).to(torch::kLong).clamp_max(cells - 1);
     const Tensor dead = usage < options_.revive_below;
-    codebook = torch::where(dead, features.index_select(0, places), codebook);
+    codebook = torch::where(
+        dead, batch_.sum(draw_features(features, std::ssize(all_features), noise)), codebook);
     // Half way to the mean on a log scale: time enough to be found, and soon replaced if not.
     usage = usage.masked_fill(dead, std::sqrt(options_.revive_below));
   }
-  const Tensor finite = features.isfinite().all();
+  const Tensor finite = sums.isfinite().all();
   codebook_.copy_(torch::where(finite, codebook, codebook_));
   usage_.copy_(torch::where(finite, usage, usage_));
 }

@@ -11,7 +11,7 @@ void TrainOptions::declare(OptionSet& options) {
   options.add("shuffle_buffer", source.shuffle_buffer, {1, 1'000'000},
               "Samples from shards that are shuffled together, up to 1 GB");
   options.begin_group("Training", Lifetime::kRun);
-  options.add("batch_size", batch_size, {1, 1 << 20}, "Samples in one forward pass");
+  options.add("batch_size", batch_size, {1, 1 << 20}, "Samples in one forward pass, of all ranks together");
   options.add("ga_steps", ga_steps, {1, 1 << 16},
               "Batches whose gradients are averaged for one step");
   options.add("epochs", epochs, {1, 100'000'000},
@@ -42,6 +42,8 @@ void TrainOptions::declare(OptionSet& options) {
   options.begin_group("Fine-tuning", Lifetime::kRun);
   options.add("prior_weight", prior_weight, {0, 1e3}, "Weight of that second batch's loss");
 
+  scaling.declare(options);
+
   options.begin_group("Output", Lifetime::kInvocation);
   options.add("output_dir", output_dir, "Gets the checkpoint and logs/");
   options.add("resume", resume,
@@ -55,6 +57,12 @@ void TrainOptions::declare(OptionSet& options) {
   options.add("eval_every", eval_every, {0, kMaxSteps},
               "Steps between validations and previews, which also end a run; 0 is never");
   options.add("num_images_save", num_images_save, {0, 256}, "Pictures in a preview");
+}
+
+void declare_crop_option(OptionSet& options, double& least_area) {
+  options.add(
+      "random_resize_crop_lower_ratio", least_area, {0.01, 1},
+      "The least share of the largest square that a random crop covers; 1 is the centre square");
 }
 
 void TrainOptions::require_whole_batch(int64_t epoch_size) const {

@@ -19,10 +19,6 @@ void Position::declare(OptionSet& options) {
 
 void Position::save(Checkpoint& checkpoint) const {
   checkpoint.put_values("position", stored_values(*this));
-  checkpoint.put_values("cursor", stored_values(cursor));
-  if (prior_cursor.item > 0) {
-    checkpoint.put_values("prior_cursor", stored_values(prior_cursor));
-  }
 }
 
 Position Position::at_start(const std::optional<Checkpoint>& resumed, int64_t epoch_size) {
@@ -38,11 +34,6 @@ Position Position::at_start(const std::optional<Checkpoint>& resumed, int64_t ep
             .imported_steps = has_state ? resumed->tensor(name).item<int64_t>() : 0};
   }
   auto position = options_from<Position>(resumed->values("position"));
-  position.cursor = resumed->has_text("cursor") ? options_from<Cursor>(resumed->values("cursor"))
-                                                : Cursor{.item = position.samples_seen};
-  if (resumed->has_text("prior_cursor")) {
-    position.prior_cursor = options_from<Cursor>(resumed->values("prior_cursor"));
-  }
   log::info(concat("Resuming ", resumed->path(), " from step ", position.step));
   if (position.epoch_size != epoch_size) {
     log::warn(concat("the run had ", position.epoch_size, " training samples and now has ",

@@ -11,8 +11,6 @@ struct Position {
   int64_t epoch_size = 0;
   int64_t imported_steps = 0;  // that the optimizer had taken at step 0
   double seconds = 0;          // of training, counted only with --schedule_by_time
-  Cursor cursor;
-  Cursor prior_cursor;
 
   void declare(OptionSet& options);
 

@@ -8,26 +8,20 @@
 #include "dalle/data/folder.h"
 
 namespace dalle {
-namespace {
 
 namespace fs = std::filesystem;
 
-fs::path prepare_logs(const fs::path& checkpoint) {
-  fs::path logs = checkpoint.parent_path() / "logs" / checkpoint.stem();
-  require_writable_folder(checkpoint.parent_path());
-  require_writable_folder(logs);
-  return logs;
-}
-
-}  // namespace
-
-RunFolder::RunFolder(const fs::path& output_dir, CheckpointKind kind, const std::string& name)
+RunFolder::RunFolder(const fs::path& output_dir, CheckpointKind kind, const std::string& name, Access access)
     : kind_(kind),
       checkpoint_path_(output_dir /
                        ((name.empty() ? checkpoint_kind_name(kind) : name) + ".safetensors")),
-      logs_(prepare_logs(checkpoint_path_)),
-      lock_(logs_ / kLogsMarker) {
-  if (lock_.held_elsewhere()) {
+      logs_(checkpoint_path_.parent_path() / "logs" / checkpoint_path_.stem()) {
+  if (access == Access::kGuest) {
+    return;
+  }
+  require_writable_folder(checkpoint_path_.parent_path());
+  require_writable_folder(logs_);
+  if (lock_.emplace(logs_ / kLogsMarker).held_elsewhere()) {
     throw InputError("another train_", checkpoint_kind_name(kind), " is running in ", output_dir,
                      ". Stop it, or choose another --output_dir.");
   }

@@ -3,6 +3,7 @@
 #include <torch/types.h>
 
 #include "dalle/train/metrics.h"
+#include "dalle/train/shared_batch.h"
 
 namespace dalle {
 
@@ -19,10 +20,10 @@ class RunningMeans {
     ++entry->count;
   }
 
-  Metrics take() {
+  Metrics take(const SharedBatch& batch) {
     Metrics means;
     for (const Sum& sum : std::exchange(sums_, {})) {
-      means.emplace_back(sum.name, sum.total.item<double>() / static_cast<double>(sum.count));
+      means.emplace_back(sum.name, batch.mean(sum.total).item<double>() / static_cast<double>(sum.count));
     }
     return means;
   }

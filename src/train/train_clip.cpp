@@ -96,9 +96,7 @@ void TrainClipOptions::declare(OptionSet& options) {
               "NAME.jpg beside NAME.txt at any depth, or shards (required)");
   options.add("clip_path", clip_path, "A CLIP, ours or in Hugging Face's layout, to train further");
   captions.declare(options);
-  options.add(
-      "random_resize_crop_lower_ratio", random_resize_crop_lower_ratio, {0.01, 1},
-      "The least share of the largest square that a random crop covers; 1 is the centre square");
+  declare_crop_option(options, random_resize_crop_lower_ratio);
   model.declare(options);
   training.declare(options);
   runtime.declare(options);

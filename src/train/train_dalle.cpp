@@ -64,9 +64,7 @@ void TrainDalleOptions::declare(OptionSet& options) {
   options.add("image_size", image_size, {2, 4096},
               "Run the image tokenizer at this side instead of its own");
   captions.declare(options);
-  options.add(
-      "random_resize_crop_lower_ratio", random_resize_crop_lower_ratio, {0.01, 1},
-      "The least share of the largest square that a random crop covers; 1 is the centre square");
+  declare_crop_option(options, random_resize_crop_lower_ratio);
   options.add("no_token_cache", no_token_cache,
               "Without random crops, encode pictures at every step instead of once");
   options.add("null_cond_prob", null_cond_prob, {0, 1},

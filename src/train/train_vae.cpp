@@ -30,9 +30,7 @@ void TrainVaeOptions::declare(OptionSet& options) {
   options.add("vae_path", vae_path,
               "An image tokenizer, ours or another project's, whose run to continue");
   options.begin_group("Data", Lifetime::kRun);
-  options.add(
-      "random_resize_crop_lower_ratio", random_resize_crop_lower_ratio, {0.01, 1},
-      "The least share of the largest square that a random crop covers; 1 is the centre square");
+  declare_crop_option(options, random_resize_crop_lower_ratio);
   options.begin_group("Model", Lifetime::kFixed);
   declare_model_name(options, model_name);
   model.declare(options);

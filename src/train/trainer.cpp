@@ -1,62 +1,56 @@
 #include "dalle/train/trainer.h"
 
-#include <torch/utils.h>
-
-#include <iomanip>
-
+#include "agreement.h"
+#include "checkpoint_writer.h"
+#include "cursors.h"
 #include "dalle/core/log.h"
 #include "dalle/core/progress.h"
 #include "dalle/core/stop_signal.h"
-#include "dalle/runtime/autocast.h"
-#include "dalle/train/plateau.h"
-#include "dalle/train/weight_average.h"
-#include "position.h"
-#include "running_means.h"
+#include "dalle/models/footprint.h"
+#include "learner.h"
+#include "training_log.h"
 
 namespace dalle {
 namespace {
 
 // Finding the loss scale skips fewer than this, so more in a row mean that the run has diverged.
 constexpr int64_t kMaxSkippedInARow = 50;
-constexpr const char* kAdversaryPrefix = "adversary_optimizer.";
 
 class Trainer {
  public:
-  Trainer(Task& task, TrainingData& data, const RunFolder& folder, RunSetup setup)
+  Trainer(Task& task, TrainingData& data, const RunFolder& folder, RunSetup setup,
+          const Position& start)
       : task_(task),
         data_(data),
         folder_(folder),
         setup_(std::move(setup)),
         options_(setup_.options),
-        optimizer_(task.trained_model(), options_.optimizer,
-                   setup_.runtime.compute_type == torch::kHalf),
-        average_(task.trained_model(), options_.ema_decay),
-        plateau_(setup_.runtime.device),
-        position_(Position::at_start(setup_.resumed, data.training().size())),
-        earlier_seconds_(position_.seconds),
-        last_step_(position_.last_step(options_)),
-        saved_step_(position_.step),
-        logged_step_(position_.step),
-        last_good_step_(position_.step),
-        metrics_(folder.logs() / "metrics.jsonl", position_.step),
+        ranks_(*setup_.ranks),
+        learner_(task, data.shared_batch(), folder, setup_),
+        position_(start),
+        cursors_("cursor", data.shared_batch().share(), data.streams()),
+        prior_cursors_("prior_cursor", data.shared_batch().share(), data.prior_streams()),
+        earlier_seconds_(start.seconds),
+        last_step_(start.last_step(options_)),
+        first_step_(start.step),
+        logged_step_(start.step),
+        last_good_step_(start.step),
+        applied_steps_(learner_.applied_steps()),
+        writer_(folder, options_.keep_n_checkpoints, start.step),
         progress_({.unit = "step",
-                   .first = position_.step,
+                   .first = start.step,
                    .last = last_step_,
                    .max_seconds = options_.max_time ? seconds_left() : 0}) {
-    if (const torch::nn::Module* adversary = task.adversary()) {
-      // Its target moves, so it gets the short memory that is usual for a GAN.
-      adversary_optimizer_.emplace(*adversary,
-                                   OptimizerOptions{.adam_beta1 = 0.5, .adam_beta2 = 0.9},
-                                   setup_.runtime.compute_type == torch::kHalf, kAdversaryPrefix);
-    }
     if (setup_.resumed) {
-      load(*setup_.resumed);
+      load_cursors(*setup_.resumed);
       setup_.resumed.reset();  // unmaps the file
     }
     if (options_.schedule.schedule_by_time) {
       setup_.stored_options["max_time"] = std::to_string(options_.max_time.value());
     }
-    applied_steps_ = optimizer_.applied_steps();
+    if (ranks_.leads()) {
+      log_.emplace(folder, start.step, setup_.stored_options);
+    }
   }
 
   TrainResult run() {
@@ -78,21 +72,11 @@ class Trainer {
   }
 
  private:
-  struct Accumulated {
-    torch::Tensor loss;
-    bool adversary_learns = false;
-    Cursor next;
-    Cursor prior_next;
-  };
-
-  void load(const Checkpoint& checkpoint) {
-    optimizer_.load(checkpoint);
-    average_.load(checkpoint);
-    plateau_.load(checkpoint);
-    if (adversary_optimizer_ && checkpoint.has_tensor(concat(kAdversaryPrefix, "applied_steps"))) {
-      adversary_optimizer_->load(checkpoint);
+  void load_cursors(const Checkpoint& checkpoint) {
+    if (!cursors_.load(checkpoint) && !data_.streams()) {
+      cursors_.move_to({{.item = position_.samples_seen}});
     }
-    if (position_.prior_cursor.item > 0 && options_.prior_folder.empty()) {
+    if (prior_cursors_.load(checkpoint) && options_.prior_folder.empty()) {
       log::warn("the run had a --prior_folder, and now goes on without one");
     }
   }
@@ -110,137 +94,114 @@ class Trainer {
   }
 
   void train_and_save() {
-    const Stopwatch stopwatch;
-    Loader batches = data_.training_batches(task_.training_settings(), position_.cursor);
-    const auto prior = data_.prior_batches(task_.training_settings(), position_.prior_cursor);
+    stopwatch_ = {};
+    batches_ = data_.training_batches(task_.training_settings(), cursors_.own());
+    prior_batches_ = data_.prior_batches(task_.training_settings(), prior_cursors_.own());
     for (bool last = false; !last;) {
-      Accumulated step;
+      StepAgreement agreed;
       try {
-        step = accumulate_gradients(batches, prior.get());
+        agreed = accumulate_gradients();
       } catch (const Interrupted&) {
-        save();  // the signal came while waiting for data
+        save(/*last=*/true);  // the signal came while a rank waited for data
         break;
       } catch (...) {
-        save();  // no weight has changed since the last whole step
+        rescue();
         throw;
       }
-      finish_step(step);
-      const double seconds = stopwatch.seconds();
-      if (options_.schedule.schedule_by_time) {
-        position_.seconds = earlier_seconds_ + seconds;
-      }
-      last =
-          position_.step >= last_step_ || StopSignal::received() != 0 || seconds >= seconds_left();
-      const auto is_due = [&](int64_t every) {
-        return every > 0 && (last || position_.step % every == 0);
-      };
-      if (is_due(options_.log_every)) {
-        log_step();
-      }
-      // Evaluating takes memory and time of its own, so the work so far is made safe first.
-      if (is_due(options_.save_every_n_steps) || is_due(options_.eval_every)) {
-        save();
-      }
-      if (is_due(options_.eval_every) && StopSignal::received() == 0) {
-        evaluate();
-      }
+      finish_step(agreed);
+      last = position_.step >= last_step_ || agreed.stop_signal != 0 ||
+             agreed.seconds >= seconds_left();
+      do_what_is_due(last, agreed.stop_signal != 0);
       progress_.advance(position_.step);
     }
     progress_.finish(position_.step);
-    data_.skips().report();
-    if (has_diverged()) {
-      stop_as_diverged();
-    }
-    log::info(concat(StopSignal::received() != 0 ? "Stopped by a signal" : "Finished", " at step ",
-                     position_.step, " after ", format_duration(stopwatch.seconds()), ". Saved ",
-                     folder_.checkpoint_path()));
+    report_ending();
   }
 
-  Accumulated accumulate_gradients(Loader& batches, Loader* prior) {
-    Accumulated step{.prior_next = position_.prior_cursor};
-    for (int64_t part = 0; part < options_.ga_steps; ++part) {
-      const NoiseKey noise{.seed = derive_seed(setup_.seed, "training"),
-                           .first_sample = position_.samples_seen + part * options_.batch_size};
-      const Batch batch = batches.next().value();
-      step.next = batch.next();
-      const TaskLoss loss = add_gradients(batch, noise, /*weight=*/1, step);
-      means_.add("loss", loss.total);
-      for (const auto& [name, value] : loss.parts) {
-        means_.add(name, value);
-      }
-      if (prior != nullptr) {
-        const Batch other = prior->next().value();
-        step.prior_next = other.next();
-        means_.add("prior_loss",
-                   add_gradients(other, noise.fork("prior"), options_.prior_weight, step).total);
+  StepAgreement accumulate_gradients() {
+    StepReport report{.prior_next = prior_cursors_.own()};
+    for (int64_t index = 0; index < options_.ga_steps; ++index) {
+      const bool is_last = index + 1 == options_.ga_steps;
+      learner_.add_gradients(next_rows(*batches_, report.next), position_,
+                             {.index = index, .is_last = is_last && !prior_batches_});
+      if (prior_batches_) {
+        learner_.add_gradients(next_rows(*prior_batches_, report.prior_next), position_,
+                               {.index = index, .is_prior = true, .is_last = is_last});
       }
     }
-    return step;
+    report.stop_signal = StopSignal::received();
+    report.seconds = stopwatch_.seconds();
+    return agree_on_step(ranks_, report);
   }
 
-  TaskLoss add_gradients(const Batch& batch, const NoiseKey& noise, double weight,
-                         Accumulated& step) {
-    TaskLoss loss = [&] {
-      const AutocastScope precision(setup_.runtime.device, setup_.runtime.compute_type);
-      return task_.loss(batch, position_.step, noise);
-    }();
-    const double divisor = static_cast<double>(options_.ga_steps) / weight;
-    const torch::Tensor share = loss.total / divisor;
-    optimizer_.backward(share);
-    step.loss = step.loss.defined() ? step.loss + share.detach() : share.detach();
-    if (loss.adversary.defined()) {
-      adversary_optimizer_.value().backward(loss.adversary / divisor);
-      step.adversary_learns = true;
-    }
-    return loss;
+  Batch next_rows(Loader& batches, Cursor& next) const {
+    Batch rows;
+    ranks_.share_failure([&] { rows = batches.next().value(); });
+    next = rows.next();
+    return rows;
   }
 
-  void finish_step(const Accumulated& step) {
-    const double time_share =
-        position_.seconds / static_cast<double>(options_.max_time.value_or(1));
-    learning_rate_ = options_.schedule.learning_rate_at(position_.step, time_share) *
-                     task_.rate_factor(position_.step);
-    if (options_.schedule.lr_decay) {
-      learning_rate_ = plateau_.decayed(learning_rate_);
-      plateau_.add(step.loss);
-      if (position_.samples_seen % position_.epoch_size + options_.samples_per_step() >=
-          position_.epoch_size) {
-        plateau_.end_epoch();
-      }
-    }
-    loss_ = step.loss;
-    grad_norm_ = optimizer_.step(learning_rate_, setup_.runtime.compute_type);
-    if (step.adversary_learns) {
-      adversary_optimizer_.value().step(learning_rate_);
-    }
-    task_.finish_step(position_.step);
-    average_.update(position_.step);
-    position_.cursor = step.next;
-    position_.prior_cursor = step.prior_next;
+  void finish_step(const StepAgreement& agreed) {
+    learner_.update_weights(position_);
+    cursors_.move_to(agreed.next);
+    prior_cursors_.move_to(agreed.prior_next);
     ++position_.step;
     position_.samples_seen += options_.samples_per_step();
+    if (options_.schedule.schedule_by_time) {
+      position_.seconds = earlier_seconds_ + agreed.seconds;
+    }
+    if (agreed.stop_signal != 0) {
+      StopSignal::note(agreed.stop_signal);
+    }
+  }
+
+  void do_what_is_due(bool last, bool stopped) {
+    const auto is_due = [&](int64_t every) {
+      return every > 0 && (last || position_.step % every == 0);
+    };
+    if (is_due(options_.log_every)) {
+      log_step();
+    }
+    if (is_due(options_.log_every) || is_due(kMaxSkippedInARow)) {
+      watch_skipped_steps();
+    }
+    // Evaluating takes memory and time of its own, so the work so far is made safe first.
+    if (is_due(options_.save_every_n_steps) || is_due(options_.eval_every)) {
+      save(last);
+    }
+    if (is_due(options_.eval_every) && !stopped) {
+      on_leader([&] { evaluate(); });
+    }
+  }
+
+  void on_leader(const std::function<void()>& work) const {
+    ranks_.wait_patiently(ranks_.leads() ? work : [] {});
+  }
+
+  int64_t skipped_steps() const {
+    return position_.imported_steps + position_.step - learner_.applied_steps();
   }
 
   void log_step() {
-    Metrics line = means_.take();
+    Metrics line = learner_.take_losses();
+    if (!log_) {
+      return;
+    }
     const int64_t steps = position_.step - std::exchange(logged_step_, position_.step);
     const double speed = static_cast<double>(steps * options_.samples_per_step()) /
                          std::exchange(since_log_, {}).seconds();
     progress_.report(position_.step, format_metrics({line.front(), {"samples/s", speed}}));
-
-    const int64_t applied_steps = optimizer_.applied_steps();
-    line.insert(line.end(),
-                {{"samples_per_second", speed},
-                 {"epoch", static_cast<double>(position_.samples_seen) /
-                               static_cast<double>(position_.epoch_size)},
-                 {"learning_rate", learning_rate_},
-                 {"grad_norm", grad_norm_.item<double>()},
-                 {"loss_scale", optimizer_.loss_scale()},
-                 {"skipped_steps",
-                  static_cast<double>(position_.imported_steps + position_.step - applied_steps)}});
+    line.emplace_back("samples_per_second", speed);
+    line.emplace_back("epoch", static_cast<double>(position_.samples_seen) /
+                                   static_cast<double>(position_.epoch_size));
+    std::ranges::move(learner_.optimizer_metrics(), std::back_inserter(line));
+    line.emplace_back("skipped_steps", skipped_steps());
     std::ranges::move(task_.settings_at(position_.step - 1), std::back_inserter(line));
-    metrics_.write(position_.step, line);
+    log_->write(position_.step, line);
+  }
 
+  void watch_skipped_steps() {
+    const int64_t applied_steps = learner_.applied_steps();
     if (std::exchange(applied_steps_, applied_steps) != applied_steps) {
       last_good_step_ = position_.step;
     } else if (position_.step - last_good_step_ >= kMaxSkippedInARow) {
@@ -248,58 +209,82 @@ class Trainer {
     }
   }
 
-  [[noreturn]] void stop_as_diverged() const {
+  [[noreturn]] void stop_as_diverged() {
+    writer_.wait();
     throw std::runtime_error(
-        concat("the gradients have not been finite since about step ", last_good_step_,
-               ". Lower --learning_rate or try --precision fp32, and --resume from step ",
-               saved_step_, "."));
+        concat("the gradients have not been finite since about step ", last_good_step_, ". ",
+               ranks_.leads() ? writer_.what_is_safe() + " " : "",
+               "Lower --learning_rate or try --precision fp32, and --resume."));
   }
 
-  bool has_diverged() const { return loss_.defined() && !loss_.isfinite().item<bool>(); }
-
-  void save() {
-    if (position_.step == saved_step_) {
-      return;
-    }
+  Checkpoint current_state() {
     Checkpoint checkpoint(folder_.kind());
-    average_.with_average([&] { task_.save(checkpoint); });
-    average_.save(checkpoint);
-    optimizer_.save(checkpoint);
-    if (adversary_optimizer_) {
-      adversary_optimizer_->save(checkpoint);
-    }
-    if (options_.schedule.lr_decay) {
-      plateau_.save(checkpoint);
-    }
+    learner_.save(checkpoint);
     checkpoint.put_values("run", setup_.stored_options);
     position_.save(checkpoint);
-    if (has_diverged()) {
-      checkpoint.write(folder_.diverged_path());
-      log::warn(concat("the loss is not finite, so step ", position_.step, " went to ",
-                       folder_.diverged_path(), " and the last good checkpoint stays"));
+    cursors_.save(checkpoint);
+    prior_cursors_.save(checkpoint);
+    return checkpoint;
+  }
+
+  void write(Checkpoint checkpoint, bool last) {
+    writer_.wait();
+    if (writer_.latest_step() != position_.step) {
+      writer_.write(
+          std::move(checkpoint),
+          {.step = position_.step,
+           .has_diverged = learner_.has_diverged(),
+           .in_background = !last && options_.scaling.saves_in_background(setup_.runtime.device),
+           .is_last = last});
+    }
+  }
+
+  void save(bool last) {
+    Checkpoint checkpoint = current_state();
+    on_leader([&] { write(std::move(checkpoint), last); });
+  }
+
+  // After a failure within a step, which has changed no weight. The other ranks may be gone.
+  void rescue() {
+    if (!ranks_.leads() || (options_.scaling.shard_optimizer && ranks_.count() > 1)) {
       return;
     }
-    checkpoint.write(folder_.checkpoint_path());
-    saved_step_ = position_.step;
-    folder_.keep_copy(position_.step, options_.keep_n_checkpoints);
+    try {
+      write(current_state(), /*last=*/true);
+      log::info(writer_.what_is_safe());
+    } catch (const std::exception& error) {
+      log::warn(concat("step ", position_.step, " is not saved: ", error.what()));
+    }
   }
 
   void evaluate() {
-    const torch::NoGradGuard no_grad;
-    const AutocastScope precision(setup_.runtime.device, setup_.runtime.compute_type);
-    Metrics results;
+    TrainingLog& log = log_.value();
     try {
-      average_.with_average([&] {
-        results = task_.evaluate(folder_.logs() / concat("step_", std::setfill('0'), std::setw(7),
-                                                         position_.step, ".png"));
-      });
+      const Metrics results = learner_.evaluate(log.preview_path(position_.step));
+      log.add_preview(position_.step);
+      if (!results.empty()) {
+        log.write(position_.step, results);
+        log::info(concat("Evaluation at step ", position_.step, ": ", format_metrics(results)));
+      }
     } catch (const Interrupted&) {
       return;  // the next step sees the signal, and ends the run
+    } catch (const WriteError& error) {
+      log::warn(concat("no evaluation at step ", position_.step, ": ", error.what()));
     }
-    if (!results.empty()) {
-      metrics_.write(position_.step, results);
-      log::info(concat("Evaluation at step ", position_.step, ": ", format_metrics(results)));
+  }
+
+  void report_ending() {
+    data_.skips().report();
+    if (learner_.has_diverged() || (ranks_.leads() && writer_.latest_step() != position_.step)) {
+      stop_as_diverged();
     }
+    if (const int64_t skipped = skipped_steps(); skipped > 0) {
+      log::info(concat("Steps skipped because their gradients were not finite: ", skipped));
+    }
+    log::info(concat(StopSignal::received() != 0 ? "Stopped by a signal" : "Finished", " at step ",
+                     position_.step, " after ", format_duration(stopwatch_.seconds()),
+                     position_.step > first_step_ ? concat(". Saved ", folder_.checkpoint_path())
+                                                  : ""));
   }
 
   Task& task_;
@@ -307,35 +292,44 @@ class Trainer {
   const RunFolder& folder_;
   RunSetup setup_;
   const TrainOptions& options_;
-  Optimizer optimizer_;
-  std::optional<Optimizer> adversary_optimizer_;
-  WeightAverage average_;
-  PlateauDecay plateau_;
+  const Ranks& ranks_;
+  Learner learner_;
   Position position_;
+  Cursors cursors_;
+  Cursors prior_cursors_;
+  std::unique_ptr<Loader> batches_;
+  std::unique_ptr<Loader> prior_batches_;
   double earlier_seconds_;
   int64_t last_step_;
-  int64_t saved_step_;
+  int64_t first_step_;
   int64_t logged_step_;
   int64_t last_good_step_;
-  int64_t applied_steps_ = 0;
-  MetricsLog metrics_;
+  int64_t applied_steps_;
+  CheckpointWriter writer_;
+  std::optional<TrainingLog> log_;  // only on rank 0
   Progress progress_;
-  RunningMeans means_;
-  double learning_rate_ = 0;
-  torch::Tensor loss_;
-  torch::Tensor grad_norm_;
+  Stopwatch stopwatch_;
   Stopwatch since_log_;
 };
 
 }  // namespace
 
 TrainResult train(Task& task, TrainingData& data, const RunFolder& folder, RunSetup setup) {
-  int64_t parameters = 0;
-  for (const torch::Tensor& weight : task.trained_model().parameters()) {
-    parameters += weight.numel();
-  }
+  const int64_t parameters = count_values(task.trained_model());
   log::info(concat("Model: ", parameters, " parameters"));
-  return Trainer(task, data, folder, std::move(setup)).run();
+  const Position start = Position::at_start(setup.resumed, data.training().size());
+
+  OptionValues facts = setup.stored_options;
+  facts.insert({{"parameters", concat(parameters)},
+                {"training samples", concat(start.epoch_size)},
+                {"first step", concat(start.step)},
+                {"last step", concat(start.last_step(setup.options))},
+                {"max_time", concat(setup.options.max_time.value_or(0))},
+                {"a prior", setup.options.prior_folder.empty() ? "no" : "yes"},
+                {"device", c10::DeviceTypeName(setup.runtime.device.type(), /*lower_case=*/true)},
+                {"compute type", c10::toString(setup.runtime.compute_type)}});
+  require_same(*setup.ranks, facts);
+  return Trainer(task, data, folder, std::move(setup), start).run();
 }
 
 }  // namespace dalle

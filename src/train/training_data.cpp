@@ -9,11 +9,11 @@ namespace dalle {
 TrainingData::TrainingData(const Request& request, const TrainOptions& options,
                            const RunFolder& folder)
     : seed_(request.seed),
-      batch_size_(options.batch_size),
+      shared_batch_(*request.ranks, options.batch_size),
       workers_(options.num_workers),
       cache_folder_(folder.logs() / "token_cache"),
-      skips_({.file = folder.logs() / "skipped.jsonl", .max_share = options.source.max_skipped}) {
-  constexpr int64_t kSyntheticSamples = 600;
+      skips_({.file = options.scaling.dry_run ? "" : folder.logs() / "skipped.jsonl", .max_share = options.source.max_skipped}) {
+  constexpr Range<int64_t> kSyntheticSamples{600, 50'000};
   const bool validates_apart = !options.val_folder.empty() || !options.val_captions.empty();
   if (validates_apart && options.val_fraction > 0) {
     throw InputError(
@@ -28,8 +28,9 @@ TrainingData::TrainingData(const Request& request, const TrainOptions& options,
     log::info("Training on drawn shapes, and on no other data");
     source.path = folder.logs() / "synthetic_data";
     source.options = {};
-    shapes::write_data_set(source.path, std::max(kSyntheticSamples, 2 * options.samples_per_step()),
-                           seed_);
+    if (request.ranks->leads()) {
+      shapes::write_data_set(source.path, std::clamp(2 * options.samples_per_step(), kSyntheticSamples.min, kSyntheticSamples.max), seed_);
+    }
   }
   split_ = open_source(source, skips_);
   if (validates_apart) {
@@ -75,37 +76,43 @@ void TrainingData::cache_tokens(ImageTokenizer& tokenizer, torch::Device device)
   if (split_.cache || split_.streamed) {
     return;
   }
+  if (shared_batch_.share().rank == 0) {
   encode_token_cache(training(), tokenizer,
                      {.folder = cache_folder_,
                       .loading = completed({.population = split_.population}),
                       .device = device,
                       .replaces_another = true},
                      skips_);
+  }
   split_.training = split_.cache = std::make_shared<TokenCache>(cache_folder_);
 }
 
 LoaderSettings TrainingData::completed(LoaderSettings settings) const {
   settings.seed = seed_;
-  settings.batch_size = batch_size_;
+  settings.batch_size = shared_batch_.share().rows();
   settings.workers = workers_;
   return settings;
 }
 
-Loader TrainingData::training_batches(LoaderSettings settings, const Cursor& start) {
+std::unique_ptr<Loader> TrainingData::own_rows(const DataSplit& source, LoaderSettings settings,
+                                               uint64_t seed, const Cursor& start) {
+  const BatchShare& share = shared_batch_.share();
+  settings = completed(std::move(settings));
+  // Ranks that read shards each count their own samples, and must not all crop alike.
+  settings.seed = source.streamed && share.rank > 0 ? derive_seed(seed, "rank", share.rank) : seed;
   settings.population = split_.population;
-  return {
-      training(), {.shuffle_seed = seed_, .start = start}, completed(std::move(settings)), skips_};
+  return std::make_unique<Loader>(*source.training,
+                                  Reading{.shuffle_seed = seed, .start = start, .share = share},
+                                  settings, skips_);
+}
+
+std::unique_ptr<Loader> TrainingData::training_batches(LoaderSettings settings, const Cursor& start) {
+  return own_rows(split_, std::move(settings), seed_, start);
 }
 
 std::unique_ptr<Loader> TrainingData::prior_batches(LoaderSettings settings, const Cursor& start) {
-  if (!prior_.training) {
-    return nullptr;
-  }
-  settings = completed(std::move(settings));
-  settings.seed = derive_seed(seed_, "prior");
-  settings.population = split_.population;
-  return std::make_unique<Loader>(
-      *prior_.training, Reading{.shuffle_seed = settings.seed, .start = start}, settings, skips_);
+  return prior_.training ? own_rows(prior_, std::move(settings), derive_seed(seed_, "prior"), start)
+                         : nullptr;
 }
 
 Loader TrainingData::validation_batches(LoaderSettings settings) {

@@ -30,7 +30,7 @@ class VaeTask final : public Task {
         options_(options),
         device_(model_->last_weight().device()) {
     if (const Tensor rows = model_->nearest_codebook(); rows.defined()) {
-      codebook_.emplace(rows, options.codebook, /*trained=*/resumed.has_value());
+      codebook_.emplace(rows, options.codebook, /*trained=*/resumed.has_value(), data.shared_batch());
       if (resumed) {
         codebook_->load(*resumed);
       }
@@ -76,7 +76,10 @@ class VaeTask final : public Task {
   TaskLoss loss(const Batch& batch, int64_t step, const NoiseKey& noise) override {
     const Tensor pixels = to_pixels(batch.images, device_);
     VaeLossOptions weights = options_.loss;
-    weights.kl_loss_weight *= options_.annealing.kl_factor_at(step);
+    // The KL term is a sum over the batch, where the others are means.
+    weights.kl_loss_weight *=
+        options_.annealing.kl_factor_at(step) / data_.shared_batch().share().fraction();
+    weights.recomputes = options_.training.scaling.activation_checkpointing;
     const VaeLoss own =
         model_->loss(pixels, weights, options_.annealing.temperature_at(step), noise);
     if (codebook_) {
@@ -150,7 +153,7 @@ class VaeTask final : public Task {
           adversarial_loss(*discriminator_, {.pixels = pixels,
                                              .decoded = own.decoded,
                                              .reconstruction_loss = reconstruction,
-                                             .last_weight = model_->last_weight()});
+                                             .last_weight = model_->last_weight(), .batch = data_.shared_batch()});
       loss.total =
           loss.total + options_.perceptual.disc_weight * gan.adaptive_weight * gan.generator;
       loss.adversary = gan.discriminator;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dalle/models/vae/discriminator.h"
+#include "dalle/train/shared_batch.h"
 
 namespace dalle {
 
@@ -9,6 +10,7 @@ struct AdversarialInput {
   torch::Tensor decoded;
   torch::Tensor reconstruction_loss;
   torch::Tensor last_weight;  // of the decoder
+  SharedBatch batch;
 };
 
 // The gradient of each loss reaches only its own model.

@@ -2,6 +2,7 @@
 
 #include "dalle/checkpoint/checkpoint.h"
 #include "dalle/models/vae/trainable_tokenizer.h"
+#include "dalle/train/shared_batch.h"
 
 namespace dalle {
 
@@ -20,18 +21,22 @@ class CodebookUpdater {
  public:
   // With quant_ema, the codebook gets no more gradients. An untrained one counts as dead, so that
   // it starts among the first batch's features.
-  CodebookUpdater(torch::Tensor codebook, const CodebookOptions& options, bool trained);
+  CodebookUpdater(torch::Tensor codebook, const CodebookOptions& options, bool trained, const SharedBatch& batch = {});
 
   void observe(const CodeAssignments& assignments) { seen_.push_back(assignments); }
-  // Applies what was observed since the last time, unless any of it is not finite.
+  // Applies what was observed on all ranks since the last time, unless any of it is not finite.
   void update(const NoiseKey& noise);
 
   void save(Checkpoint& checkpoint) const;
   void load(const Checkpoint& checkpoint) const;
 
  private:
+  // [codes, width] of features from any rank's cells, at random. Those of other ranks are 0 here.
+  torch::Tensor draw_features(const torch::Tensor& features, int64_t batches, const NoiseKey& noise) const;
+
   torch::Tensor codebook_;
   CodebookOptions options_;
+  SharedBatch batch_;
   torch::Tensor usage_;  // [codes, 1]: a moving average, which is 1 if all are used equally
   std::vector<CodeAssignments> seen_;
 };

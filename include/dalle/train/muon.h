@@ -28,9 +28,8 @@ class Muon {
   };
 
   void add(const torch::Tensor& weight, const torch::Tensor& momentum);
-  const std::vector<torch::Tensor>& weights() const { return weights_; }
 
-  // The gradients are in the order of `weights`. Does not wait for the device.
+  // The gradients are in the order of `add`. Does not wait for the device.
   void step(at::TensorList gradients, const Step& step) const;
 
  private:

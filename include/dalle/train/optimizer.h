@@ -1,11 +1,12 @@
 #pragma once
 
-#include "dalle/checkpoint/checkpoint.h"
+#include "dalle/runtime/ranks.h"
+#include "dalle/train/moment.h"
 #include "dalle/train/muon.h"
 
 namespace dalle {
 
-enum class OptimizerKind : uint8_t { kAdamW, kMuon };
+enum class OptimizerKind : uint8_t { kAdamW, kMuon, kAdamW8Bit };
 
 struct OptimizerOptions {
   double clip_grad_norm = 0;
@@ -16,6 +17,14 @@ struct OptimizerOptions {
   double muon_rate_factor = 1;
 
   void declare(OptionSet& options);
+};
+
+// Where an optimizer keeps its state.
+struct StatePlacement {
+  // Each of these ranks holds the state of some weights, updates those, and sends them to the rest
+  // (ZeRO stage 1, Rajbhandari et al. 2020). All must have the same gradients.
+  const Ranks* shared_among = &Ranks::alone();
+  std::filesystem::path offload_folder;  // for AdamW's state; empty for none
 };
 
 // Fused AdamW, or Muon for the hidden matrices, with clipping and, for fp16, dynamic loss scaling.
@@ -29,7 +38,7 @@ class Optimizer {
 
   // Its state is saved under `prefix`.
   Optimizer(const torch::nn::Module& model, const OptimizerOptions& options, bool scales_loss,
-            const std::string& prefix = "optimizer.");
+            const std::string& prefix = "optimizer.", const StatePlacement& placement = {});
 
   // Adds this loss's gradients to those that `step` will use.
   void backward(const torch::Tensor& loss) const;
@@ -41,26 +50,41 @@ class Optimizer {
   int64_t applied_steps() const { return applied_steps_.item<int64_t>(); }
   double loss_scale() const { return scales_loss_ ? loss_scale_.item<double>() : 1; }
 
+  // If the state is shared, every rank must call this, and rank 0 gets all of it.
   void save(Checkpoint& checkpoint) const;
   void load(const Checkpoint& checkpoint) const;
 
  private:
-  struct Group {
-    double weight_decay = 0;
-    std::vector<torch::Tensor> weights;
-    std::vector<torch::Tensor> first_moments;
-    std::vector<torch::Tensor> second_moments;
+  struct Weight {
+    std::string name;
+    torch::Tensor values;
+    int owner = 0;
+    Moment mean;
+    std::optional<Moment> square;  // Muon has none
   };
+
+  // Of one step, for every weight.
+  struct AdamStep;
+
+  void add_weights(const torch::nn::Module& model, const std::filesystem::path& offload_folder);
+  void run_adam(const std::vector<torch::Tensor>& gradients, const AdamStep& step) const;
+  void run_adam_in_pieces(const Weight& weight, const torch::Tensor& gradient,
+                          const AdamStep& step) const;
+  void send_weights() const;
+  bool owns(const Weight& weight) const { return weight.owner == ranks_.rank(); }
+  // By stored name.
+  std::map<std::string, const Moment*> moments_of(const Weight& weight) const;
+  std::map<std::string, torch::Tensor> counters() const;
 
   OptimizerOptions options_;
   bool scales_loss_;
+  std::string prefix_;
+  const Ranks& ranks_;
+  std::vector<Weight> weights_;
   Muon muon_;
-  Group matrices_;
-  Group vectors_;  // biases, norms and scales, which do not decay
   torch::Tensor applied_steps_;
   torch::Tensor loss_scale_;
   torch::Tensor steps_since_overflow_;
-  std::map<std::string, torch::Tensor> state_;  // all of the above but the weights, by stored name
 };
 
 }  // namespace dalle

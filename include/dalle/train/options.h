@@ -2,6 +2,7 @@
 
 #include "dalle/data/source.h"
 #include "dalle/train/optimizer.h"
+#include "dalle/train/scaling.h"
 #include "dalle/train/schedule.h"
 
 namespace dalle {
@@ -23,6 +24,7 @@ struct TrainOptions {
   double ema_decay = 0;
   std::filesystem::path prior_folder;
   double prior_weight = 1;
+  ScalingOptions scaling;
 
   std::filesystem::path output_dir = ".";
   bool resume = false;
@@ -45,5 +47,8 @@ struct TrainOptions {
   // That, and fixes the length of a decaying schedule.
   void fit_to_data(int64_t epoch_size);
 };
+
+// --random_resize_crop_lower_ratio
+void declare_crop_option(OptionSet& options, double& least_area);
 
 }  // namespace dalle

@@ -10,9 +10,12 @@ namespace dalle {
 // other run of that trainer can use the folder.
 class RunFolder {
  public:
+  // A guest, such as a rank other than 0, creates nothing and takes no lock.
+  enum class Access : uint8_t { kOwner, kGuest };
+
   // NAME is the kind's unless one is given.
   RunFolder(const std::filesystem::path& output_dir, CheckpointKind kind,
-            const std::string& name = "");
+            const std::string& name = "", Access access = Access::kOwner);
 
   CheckpointKind kind() const { return kind_; }
   const std::filesystem::path& checkpoint_path() const { return checkpoint_path_; }
@@ -37,7 +40,7 @@ class RunFolder {
   CheckpointKind kind_;
   std::filesystem::path checkpoint_path_;
   std::filesystem::path logs_;
-  FileLock lock_;
+  std::optional<FileLock> lock_;
 };
 
 }  // namespace dalle

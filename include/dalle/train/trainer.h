@@ -19,9 +19,10 @@ struct RunSetup {
   uint64_t seed = 0;
   OptionValues stored_options;
   std::optional<Checkpoint> resumed;  // the task has already taken its weights from this
+  const Ranks* ranks = &Ranks::alone();
 };
 
-// The one training loop. Returns with everything saved.
+// The one training loop, which every rank runs. Returns with everything saved.
 TrainResult train(Task& task, TrainingData& data, const RunFolder& folder, RunSetup setup);
 
 // The options that the user chose: by naming one in `options.given`, or by setting it to something

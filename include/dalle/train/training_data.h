@@ -2,6 +2,7 @@
 
 #include "dalle/train/options.h"
 #include "dalle/train/run_folder.h"
+#include "dalle/train/shared_batch.h"
 
 namespace dalle {
 
@@ -12,6 +13,8 @@ class TrainingData {
     std::filesystem::path path;
     bool captioned = false;
     uint64_t seed = 0;
+    // Rank 0 writes the drawn shapes and the token cache, and must have done so before the others.
+    const Ranks* ranks = &Ranks::alone();
   };
 
   // From `request.path`, or drawn on the spot for --synthetic_data; with a share held out, or with
@@ -21,6 +24,11 @@ class TrainingData {
   const DataSet& training() const { return *split_.training; }
   const DataSet& validation() const { return *split_.validation; }
   const SkipLog& skips() const { return skips_; }
+  const SharedBatch& shared_batch() const { return shared_batch_; }
+  bool holds_tokens() const { return split_.cache != nullptr; }
+  // Whether they are shards, in which each rank has a cursor of its own.
+  bool streams() const { return split_.streamed; }
+  bool prior_streams() const { return prior_.streamed; }
 
   // Refuses any token cache.
   void require_pictures() const;
@@ -29,8 +37,8 @@ class TrainingData {
   // Encodes the pictures of a folder or a table once, and trains on their tokens from then on.
   void cache_tokens(ImageTokenizer& tokenizer, torch::Device device);
 
-  // These fill in the settings' seed, batch size and workers.
-  Loader training_batches(LoaderSettings settings, const Cursor& start);
+  // These fill in the settings' seed, batch size and workers. The first two give this rank's rows.
+  std::unique_ptr<Loader> training_batches(LoaderSettings settings, const Cursor& start);
   // Of --prior_folder, if that is given.
   std::unique_ptr<Loader> prior_batches(LoaderSettings settings, const Cursor& start);
   Loader validation_batches(LoaderSettings settings);
@@ -41,9 +49,10 @@ class TrainingData {
 
  private:
   LoaderSettings completed(LoaderSettings settings) const;
+  std::unique_ptr<Loader> own_rows(const DataSplit& source, LoaderSettings settings, uint64_t seed, const Cursor& start);
 
   uint64_t seed_;
-  int64_t batch_size_;
+  SharedBatch shared_batch_;
   int64_t workers_;
   std::filesystem::path cache_folder_;
   SkipLog skips_;

@@ -1,0 +1,29 @@
+#include "training_log.h"
+
+#include <nlohmann/json.hpp>
+
+#include <iomanip>
+
+namespace dalle {
+
+TrainingLog::TrainingLog(const RunFolder& folder, int64_t first_step, OptionValues settings)
+    : folder_(folder.logs()),
+      metrics_(folder_ / "metrics.jsonl", first_step),
+      events_(folder_, first_step) {
+  events_.add_settings(first_step, settings);
+  settings["trainer"] = checkpoint_kind_name(folder.kind());
+  write_file(folder_ / "settings.json",
+             nlohmann::json(settings).dump(2, ' ', /*ensure_ascii=*/false,
+                                           nlohmann::json::error_handler_t::replace));
+}
+
+void TrainingLog::write(int64_t step, const Metrics& metrics) {
+  metrics_.write(step, metrics);
+  events_.add_scalars(step, metrics);
+}
+
+std::filesystem::path TrainingLog::preview_path(int64_t step) const {
+  return folder_ / concat("step_", std::setfill('0'), std::setw(7), step, ".png");
+}
+
+}  // namespace dalle
