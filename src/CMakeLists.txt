@@ -70,12 +70,12 @@ dalle_layer(ops TORCH USES runtime
           token_shift.cpp)
 
 dalle_layer(models TORCH USES text ops
-  SOURCES clip/clip.cpp clip/tower.cpp transformer/branch.cpp transformer/options.cpp
-          transformer/padding.cpp transformer/rotary.cpp transformer/sequence.cpp
-          transformer/transformer.cpp vae/discrete_vae.cpp vae/discriminator.cpp
-          vae/image_tokenizer.cpp vae/light_network.cpp vae/lpips.cpp vae/network.cpp
-          vae/openai_vae.cpp vae/quantiser.cpp vae/relaxed_draw.cpp vae/taming_network.cpp
-          vae/trainable_tokenizer.cpp vae/vqgan.cpp)
+  SOURCES clip/clip.cpp clip/footprint.cpp clip/tower.cpp footprint.cpp transformer/branch.cpp
+          transformer/footprint.cpp transformer/options.cpp transformer/padding.cpp
+          transformer/rotary.cpp transformer/sequence.cpp transformer/transformer.cpp
+          vae/discrete_vae.cpp vae/discriminator.cpp vae/footprint.cpp vae/image_tokenizer.cpp
+          vae/light_network.cpp vae/lpips.cpp vae/network.cpp vae/openai_vae.cpp vae/quantiser.cpp
+          vae/relaxed_draw.cpp vae/taming_network.cpp vae/trainable_tokenizer.cpp vae/vqgan.cpp)
 
 dalle_layer(checkpoint TORCH USES models
   SOURCES checkpoint.cpp import/clip.cpp import/export.cpp import/image_tokenizers.cpp
@@ -97,16 +97,19 @@ dalle_layer(sample TORCH USES checkpoint data
           logit_filters.cpp output_folder.cpp reranker.cpp sampler.cpp)
 
 dalle_layer(train TORCH USES logs sample
-  SOURCES adversarial_loss.cpp captions.cpp codebook_updater.cpp dalle_task.cpp evaluate.cpp
-          flops_profile.cpp metrics.cpp muon.cpp optimizer.cpp options.cpp plateau.cpp position.cpp
-          run_folder.cpp schedule.cpp tokenizer_score.cpp train_clip.cpp train_dalle.cpp
-          train_vae.cpp trainer.cpp training_data.cpp transformer_score.cpp vae_models.cpp
+  SOURCES adversarial_loss.cpp agreement.cpp captions.cpp checkpoint_writer.cpp clip_task.cpp
+          codebook_updater.cpp cursors.cpp dalle_task.cpp evaluate.cpp flops_profile.cpp
+          gradient_sum.cpp learner.cpp memory_plan.cpp metrics.cpp moment.cpp muon.cpp optimizer.cpp
+          options.cpp plateau.cpp position.cpp run_folder.cpp run_start.cpp scaling.cpp schedule.cpp
+          shared_batch.cpp tokenizer_score.cpp train_clip.cpp train_dalle.cpp train_vae.cpp
+          trainer.cpp training_data.cpp training_log.cpp transformer_score.cpp vae_models.cpp
           vae_task.cpp weight_average.cpp)
 
 dalle_layer(cli TORCH USES train
   SOURCES check_data.cpp check_shapes.cpp convert.cpp dalle.cpp doctor.cpp draw_shapes.cpp
-          encode.cpp evaluate.cpp foreign_flags.cpp generate.cpp grid.cpp inspect.cpp report.cpp
-          run_command.cpp tokenize.cpp train_clip.cpp train_dalle.cpp train_vae.cpp)
+          encode.cpp evaluate.cpp foreign_flags.cpp generate.cpp grid.cpp inspect.cpp launcher.cpp
+          report.cpp run_command.cpp run_trainer.cpp tokenize.cpp train_clip.cpp train_dalle.cpp
+          train_vae.cpp)
 
 # The whole library, for the tests and for other programs.
 add_library(dalle INTERFACE)

@@ -1,5 +1,7 @@
 #include "dalle/checkpoint/models.h"
 
+#include "dalle/models/footprint.h"
+
 namespace dalle {
 namespace {
 
@@ -29,6 +31,28 @@ auto built_from(const Checkpoint& checkpoint, const Build& build) {
   }
 }
 
+// So that a few bytes of settings cannot ask for a huge model. A smaller mismatch is left to the
+// loading of the weights, which can name the tensor.
+void require_backed(const Checkpoint& checkpoint, double parameters) {
+  constexpr double kSlack = 1 << 26;
+  double stored = 0;
+  for (const auto& [name, tensor] : checkpoint.tensors()) {
+    stored += static_cast<double>(tensor.numel());
+  }
+  if (parameters > stored + kSlack) {
+    throw InputError("its settings describe ", parameters, " parameters, and it holds ", stored);
+  }
+}
+
+// Of the types whose settings can describe any size.
+double image_tokenizer_parameters(const std::string& type, const OptionValues& settings) {
+  if (type == DiscreteVae::kType) {
+    return footprint_of(options_from<DiscreteVaeOptions>(settings), {}).parameters;
+  }
+  return type == Vqgan::kType ? footprint_of(options_from<VqganOptions>(settings), {}).parameters
+                              : 0;
+}
+
 }  // namespace
 
 void put_image_tokenizer(Checkpoint& checkpoint, const ImageTokenizer& tokenizer) {
@@ -42,8 +66,10 @@ std::shared_ptr<ImageTokenizer> load_image_tokenizer(const Checkpoint& checkpoin
     throw InputError(checkpoint.path(), " is a CLIP, which has no image tokenizer");
   }
   auto tokenizer = built_from(checkpoint, [&] {
-    return make_image_tokenizer(checkpoint.text("image_tokenizer_type"),
-                                checkpoint.values("image_tokenizer"));
+    const std::string& type = checkpoint.text("image_tokenizer_type");
+    const OptionValues settings = checkpoint.values("image_tokenizer");
+    require_backed(checkpoint, image_tokenizer_parameters(type, settings));
+    return make_image_tokenizer(type, settings);
   });
   checkpoint.load_module("image_tokenizer.", *tokenizer);
   return tokenizer;
@@ -105,22 +131,34 @@ void put_dalle(Checkpoint& checkpoint, const Dalle& model) {
   }
 }
 
-Dalle load_dalle(const Checkpoint& checkpoint, const std::optional<TransformerOptions>& options) {
+Dalle load_tokenizers(const Checkpoint& checkpoint) {
   Dalle model{.image_tokenizer = load_image_tokenizer(checkpoint)};
+  model.text_tokenizer = built_from(
+      checkpoint, [&] { return load_text_tokenizer(checkpoint.text("text_tokenizer")); });
+  return model;
+}
+
+Dalle load_dalle(const Checkpoint& checkpoint, const std::optional<TransformerOptions>& options) {
+  Dalle model = load_tokenizers(checkpoint);
+  load_transformer(checkpoint, model, options);
+  return model;
+}
+
+void load_transformer(const Checkpoint& checkpoint, Dalle& model,
+                      const std::optional<TransformerOptions>& options) {
   built_from(checkpoint, [&] {
-    model.text_tokenizer = load_text_tokenizer(checkpoint.text("text_tokenizer"));
     TokenSpace tokens = model.token_space();
     tokens.text_tokens = std::max(tokens.text_tokens, text_vocabulary_size(checkpoint));
-    model.transformer = std::make_shared<Transformer>(
-        options ? *options : options_from<TransformerOptions>(checkpoint.values("transformer")),
-        tokens, load_layout(checkpoint));
+    const TransformerOptions shape =
+        options ? *options : options_from<TransformerOptions>(checkpoint.values("transformer"));
+    require_backed(checkpoint, static_cast<double>(count_parameters(shape, tokens)));
+    model.transformer = std::make_shared<Transformer>(shape, tokens, load_layout(checkpoint));
     if (model.transformer->options().rotary_emb) {
       // An imported table can have another width than ours.
       model.transformer->set_rotary_angles(checkpoint.tensor("transformer.rotary_angles"));
     }
   });
   checkpoint.load_module("transformer.", *model.transformer);
-  return model;
 }
 
 void put_clip(Checkpoint& checkpoint, const Clip& model) {
@@ -132,8 +170,10 @@ void put_clip(Checkpoint& checkpoint, const Clip& model) {
 std::shared_ptr<Clip> load_clip(const Checkpoint& checkpoint) {
   checkpoint.require_kind(CheckpointKind::kClip);
   auto model = built_from(checkpoint, [&] {
-    return std::make_shared<Clip>(options_from<ClipOptions>(checkpoint.values("clip")),
-                                  load_text_tokenizer(checkpoint.text("text_tokenizer")));
+    const auto options = options_from<ClipOptions>(checkpoint.values("clip"));
+    const auto tokenizer = load_text_tokenizer(checkpoint.text("text_tokenizer"));
+    require_backed(checkpoint, footprint_of(options, Clip::count_ids(*tokenizer), false).parameters);
+    return std::make_shared<Clip>(options, tokenizer);
   });
   checkpoint.load_module("clip.", *model);
   return model;

@@ -53,8 +53,8 @@ struct Answer {
   Reply reply = Reply::kNote;
 };
 
-constexpr const char* kOneProcess = "this run is one process on one device, which --device chooses";
-constexpr const char* kNoWandb = "nothing is sent to Weights & Biases; see OUTPUT_DIR/logs";
+constexpr const char* kRanks = "--gpus, torchrun, srun or mpirun starts the ranks, with no back end to choose";
+constexpr const char* kNoWandb = "nothing is sent to Weights & Biases; wandb can sync OUTPUT_DIR/logs";
 constexpr const char* kBackups = "--keep_n_checkpoints keeps copies, in OUTPUT_DIR/checkpoints";
 constexpr const char* kOwnTokenizer = "the checkpoint holds its image tokenizer";
 
@@ -62,11 +62,10 @@ constexpr std::array kTrainerAnswers{
     Answer{.name = "amp",
            .placeholder = "",
            .text = "--precision auto already mixes precisions on a GPU"},
-    Answer{.name = "deepspeed", .placeholder = "", .text = kOneProcess},
-    Answer{.name = "distributed_backend", .placeholder = "NAME", .text = kOneProcess},
-    Answer{.name = "distr_backend", .placeholder = "NAME", .text = kOneProcess},
-    Answer{.name = "local_rank", .placeholder = "N", .text = kOneProcess},
-    Answer{.name = "gpus", .placeholder = "N", .text = kOneProcess},
+    Answer{.name = "deepspeed", .placeholder = "", .text = kRanks},
+    Answer{.name = "distributed_backend", .placeholder = "NAME", .text = kRanks},
+    Answer{.name = "distr_backend", .placeholder = "NAME", .text = kRanks},
+    Answer{.name = "local_rank", .placeholder = "N", .text = "the variable LOCAL_RANK says that"},
     Answer{.name = "wandb", .placeholder = "", .text = kNoWandb},
     Answer{.name = "wandb_name", .placeholder = "NAME", .text = kNoWandb},
     Answer{.name = "wandb_entity", .placeholder = "NAME", .text = kNoWandb},

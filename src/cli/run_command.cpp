@@ -7,18 +7,20 @@
 #include "dalle/core/error.h"
 #include "dalle/core/log.h"
 #include "dalle/core/stop_signal.h"
+#include "dalle/train/scaling.h"
 
 namespace dalle::cli {
 namespace {
 
-constexpr std::string_view kMemoryAdvice =
-    "out of memory. Lower --batch_size (--ga_steps makes up for it), or use a smaller model.";
+std::string out_of_memory() {
+  return concat("out of memory. ", kMemoryAdvice);
+}
 
 std::string brief_message(const c10::Error& error) {
   const std::string_view message = error.what_without_backtrace();
   if (message.find("out of memory") != std::string_view::npos ||
       message.find("can't allocate memory") != std::string_view::npos) {
-    return std::string(kMemoryAdvice);
+    return out_of_memory();
   }
   return concat(message.substr(0, message.find('\n')), " (--verbose shows where)");
 }
@@ -28,6 +30,8 @@ std::string brief_message(const c10::Error& error) {
 int run_command(CommandFunction command, const Arguments& arguments) {
   // Ctrl-C on `train_vae | tee log` ends tee first, and a log line must not kill the save.
   std::signal(SIGPIPE, SIG_IGN);
+  // A limit on the size of files is then an error, as a full disk is.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     return command(arguments);
   } catch (const InputError& error) {
@@ -40,7 +44,7 @@ int run_command(CommandFunction command, const Arguments& arguments) {
     log::error(std::ranges::count(arguments, "--verbose") > 0 ? error.what()
                                                               : brief_message(error));
   } catch (const std::bad_alloc&) {
-    log::error(kMemoryAdvice);
+    log::error(out_of_memory());
   } catch (const std::exception& error) {
     log::error(error.what());
   }

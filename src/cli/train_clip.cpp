@@ -1,17 +1,16 @@
 #include "dalle/train/train_clip.h"
 
-#include "parse.h"
+#include "run_trainer.h"
 
 namespace dalle::cli {
 
 int train_clip_command(const Arguments& arguments) {
-  const auto options = parse<TrainClipOptions>(
+  return run_trainer(
       {.name = "dalle train_clip",
        .summary = "Trains a CLIP for generate --clip, and writes OUTPUT_DIR/clip.safetensors.",
        .example = "dalle train_clip --image_text_folder photos --output_dir run",
        .config_section = "clip"},
-      arguments);
-  return options ? status_after(train_clip(*options).stop_signal) : 0;
+      arguments, train_clip);
 }
 
 }  // namespace dalle::cli

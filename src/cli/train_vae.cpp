@@ -1,17 +1,16 @@
 #include "dalle/train/train_vae.h"
 
-#include "parse.h"
+#include "run_trainer.h"
 
 namespace dalle::cli {
 
 int train_vae_command(const Arguments& arguments) {
-  const auto options = parse<TrainVaeOptions>(
+  return run_trainer(
       {.name = "train_vae",
        .summary = "Trains an image tokenizer, and writes OUTPUT_DIR/vae.safetensors.",
        .example = "train_vae --image_folder photos --output_dir run",
        .config_section = "vae"},
-      arguments);
-  return options ? status_after(train_vae(*options).stop_signal) : 0;
+      arguments, train_vae);
 }
 
 }  // namespace dalle::cli

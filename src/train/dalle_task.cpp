@@ -48,7 +48,7 @@ class DalleTask final : public Task {
 
   void check_captions(Metrics& metrics) const {
     // Four batches cost about three steps.
-    const int64_t samples = 4 * options_.training.batch_size;
+    const int64_t samples = 4 * data_.shared_batch().share().rows();
     Loader batches = data_.mixed_batches(loader_settings_for(model_));
     if (const std::optional<double> gain = caption_gain(model_, batches, samples)) {
       metrics.emplace_back("caption_gain", *gain);
@@ -63,8 +63,8 @@ class DalleTask final : public Task {
   void draw_preview(const std::filesystem::path& path) const {
     Loader batches = data_.preview_batches(loader_settings_for(model_));
     std::vector<LabelledImages> entries;
-    for (int64_t wanted = options_.training.num_images_save; wanted > 0;
-         wanted -= options_.training.batch_size) {
+    while (std::ssize(entries) < options_.training.num_images_save) {
+      const int64_t wanted = options_.training.num_images_save - std::ssize(entries);
       const std::optional<Batch> batch = batches.next();
       if (!batch) {
         break;

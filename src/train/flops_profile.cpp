@@ -9,28 +9,7 @@
 namespace dalle {
 
 TrainingFlops count_training_flops(Transformer& model) {
-  const TransformerOptions& options = model.options();
-  const TokenSpace& tokens = model.tokens();
-  const auto dim = static_cast<double>(options.dim);
-  const auto width = static_cast<double>(options.heads * options.dim_head);
-  const auto text = static_cast<double>(options.text_seq_len);
-  const double cells = tokens.grid.cells();
-  // The backward pass has two products for each forward one. Recomputing is one more.
-  const double layer_passes = options.reversible ? 4 : 3;
-
-  TrainingFlops flops{.head = 3 * 2 * dim *
-                              (text * (static_cast<double>(tokens.text_tokens) + text) +
-                               cells * static_cast<double>(tokens.image_tokens))};
-  for (int layer = 0; layer < options.depth; ++layer) {
-    const auto pairs = model.mask(layer)
-                           .dense(static_cast<int>(text + cells), torch::kCPU)
-                           .count_nonzero()
-                           .item<double>();
-    flops.projections += layer_passes * 2 * (text + cells) * dim *
-                         (4 * width + 3 * static_cast<double>(options.feed_forward_width()));
-    flops.attention += layer_passes * 2 * 2 * pairs * width;
-  }
-  return flops;
+  return count_training_flops(model.options(), model.tokens(), model.sparse_layout());
 }
 
 void profile_flops(Transformer& model, const Runtime& runtime, int64_t batch_size) {

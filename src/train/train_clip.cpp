@@ -2,91 +2,47 @@
 
 #include <torch/utils.h>
 
+#include "clip_task.h"
 #include "dalle/checkpoint/models.h"
 #include "dalle/checkpoint/open.h"
-#include "dalle/core/stop_signal.h"
-#include "dalle/data/pixels.h"
-#include "dalle/image/codec.h"
-#include "dalle/image/grid.h"
+#include "run_start.h"
 
 namespace dalle {
 namespace {
 
-using torch::Tensor;
+void prepare(TrainClipOptions& options, RunStart& run) {
+  std::optional<Checkpoint>& resumed = run.open_folder(CheckpointKind::kClip, options.clip_path);
+  if (resumed) {
+    inherit_options(options, *resumed);
+    settle_text_tokenizer(*resumed, options.captions.text_tokenizer);
+  }
+  if (options.training.batch_size < 2) {
+    throw InputError(
+        "--batch_size must be at least 2: CLIP learns to tell a batch's samples apart");
+  }
+  const Runtime& runtime = run.open_device();
+  TrainingData* data = run.open_data(options.image_text_folder, /*captioned=*/true);
+  std::shared_ptr<const TextTokenizer> tokenizer =
+      resumed ? load_text_tokenizer(resumed->text("text_tokenizer"))
+              : chosen_text_tokenizer(options.captions.text_tokenizer);
+  if (data != nullptr) {
+    data->require_pictures();
+    options.training.fit_to_data(data->training().size());
+    tokenizer = read_captions(data->training(), options.captions, tokenizer, options.model.text_seq_len);
+  }
+  const bool recomputes = options.training.scaling.activation_checkpointing;
+  const int64_t text_ids = tokenizer ? Clip::count_ids(*tokenizer) : options.captions.num_text_tokens;
+  if (!run.goes_ahead(footprint_of(options.model, text_ids, recomputes),
+                      {.image_size = static_cast<int>(options.model.image_size), .channels = 3}) || data == nullptr) {
+    return;
+  }
 
-// Each caption must find its picture among the batch's, and each picture its caption.
-Tensor contrastive_loss(const Tensor& logits) {
-  return -(logits.log_softmax(0).diagonal() + logits.log_softmax(1).diagonal()).mean() / 2;
+  torch::manual_seed(derive_seed(run.seed(), "clip weights"));
+  const auto model = resumed ? load_clip(*resumed) : std::make_shared<Clip>(options.model, tokenizer);
+  model->to(runtime.device);
+  model->set_recomputation(recomputes);
+  run.set_task(make_clip_task(model, *data, options), stored_values(options));
 }
-
-class ClipTask final : public Task {
- public:
-  ClipTask(std::shared_ptr<Clip> model, TrainingData& data, const TrainClipOptions& options)
-      : model_(std::move(model)), data_(data), options_(options) {}
-
-  const torch::nn::Module& trained_model() const override { return *model_; }
-  LoaderSettings training_settings() const override {
-    return settings(options_.random_resize_crop_lower_ratio);
-  }
-  void save(Checkpoint& checkpoint) const override { put_clip(checkpoint, *model_); }
-
-  TaskLoss loss(const Batch& batch, int64_t /*step*/, const NoiseKey& /*noise*/) override {
-    return {.total = contrastive_loss(logits_of(batch))};
-  }
-
-  Metrics evaluate(const std::filesystem::path& preview) override {
-    draw_preview(preview);
-    Loader batches = data_.mixed_batches(settings(/*min_crop_area=*/1));
-    double loss = 0;
-    double right = 0;
-    double count = 0;
-    while (count < static_cast<double>(data_.validation().size())) {
-      StopSignal::check();
-      const Batch batch = batches.next().value();
-      const Tensor logits = logits_of(batch);
-      const Tensor picked = batch.text.index_select(0, logits.argmax(0).cpu());
-      right += (picked == batch.text).all(1).sum().item<double>();
-      loss += contrastive_loss(logits).item<double>() * static_cast<double>(batch.size());
-      count += static_cast<double>(batch.size());
-    }
-    return count == 0 ? Metrics{}
-                      : Metrics{{"val_loss", loss / count}, {"val_accuracy", right / count}};
-  }
-
- private:
-  Tensor logits_of(const Batch& batch) const {
-    return model_->logits(batch.text, to_pixels(batch.images, model_->device()));
-  }
-
-  // For each caption its own picture, and the batch's picture that matches it best.
-  void draw_preview(const std::filesystem::path& path) const {
-    const std::optional<Batch> batch = data_.preview_batches(settings(/*min_crop_area=*/1)).next();
-    if (!batch || options_.training.num_images_save == 0) {
-      return;
-    }
-    const Tensor best = logits_of(*batch).argmax(1).cpu();
-    std::vector<LabelledImages> entries;
-    for (int64_t index = 0; index < std::min(batch->size(), options_.training.num_images_save);
-         ++index) {
-      const Example& own = batch->examples[index];
-      entries.push_back(
-          {.label = own.caption,
-           .images = {own.crops[0], batch->examples[best[index].item<int64_t>()].crops[0]}});
-    }
-    write_png(path, make_labelled_grid(entries, /*columns=*/4));
-  }
-
-  LoaderSettings settings(double min_crop_area) const {
-    return {.image_size = static_cast<int>(options_.model.image_size),
-            .min_crop_area = min_crop_area,
-            .tokenizer = model_->tokenizer(),
-            .text_length = options_.model.text_seq_len};
-  }
-
-  std::shared_ptr<Clip> model_;
-  TrainingData& data_;
-  const TrainClipOptions& options_;
-};
 
 }  // namespace
 
@@ -104,45 +60,12 @@ void TrainClipOptions::declare(OptionSet& options) {
 
 TrainResult train_clip(TrainClipOptions options) {
   declared(options).validate();
-  if (options.image_text_folder.empty() && !options.training.synthetic_data) {
+  if (options.image_text_folder.empty() && options.training.needs_data()) {
     throw InputError(
         "--image_text_folder is required: the folder of pictures and captions to learn from");
   }
-  const RunFolder folder(options.training.output_dir, CheckpointKind::kClip);
-  std::optional<Checkpoint> resumed = folder.starting_point(options.training, options.clip_path);
-  if (resumed) {
-    inherit_options(options, *resumed);
-    settle_text_tokenizer(*resumed, options.captions.text_tokenizer);
-  }
-  if (options.training.batch_size < 2) {
-    throw InputError(
-        "--batch_size must be at least 2: CLIP learns to tell a batch's samples apart");
-  }
-  const auto seed = static_cast<uint64_t>(options.runtime.seed);
-  const Runtime runtime = start_runtime(options.runtime);
-  TrainingData data({.path = options.image_text_folder, .captioned = true, .seed = seed},
-                    options.training, folder);
-  data.require_pictures();
-  options.training.fit_to_data(data.training().size());
-
-  std::shared_ptr<Clip> model = resumed ? load_clip(*resumed) : nullptr;
-  const auto tokenizer = read_captions(
-      data.training(), options.captions,
-      model ? model->tokenizer() : chosen_text_tokenizer(options.captions.text_tokenizer),
-      options.model.text_seq_len);
-  if (!model) {
-    torch::manual_seed(derive_seed(seed, "clip weights"));
-    model = std::make_shared<Clip>(options.model, tokenizer);
-  }
-  model->to(runtime.device);
-
-  ClipTask task(model, data, options);
-  return train(task, data, folder,
-               {.options = options.training,
-                .runtime = runtime,
-                .seed = seed,
-                .stored_options = stored_values(options),
-                .resumed = std::move(resumed)});
+  return RunStart::prepare_and_train(options.training, options.runtime,
+                                     [&](RunStart& run) { prepare(options, run); });
 }
 
 }  // namespace dalle

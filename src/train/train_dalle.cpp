@@ -3,8 +3,10 @@
 #include "dalle/checkpoint/models.h"
 #include "dalle/checkpoint/open.h"
 #include "dalle/core/log.h"
+#include "dalle/runtime/memory.h"
 #include "dalle/train/flops_profile.h"
 #include "dalle_task.h"
+#include "run_start.h"
 
 namespace dalle {
 namespace {
@@ -24,26 +26,98 @@ std::filesystem::path image_tokenizer_path(const TrainDalleOptions& options) {
   return pretrained_vae_path(options.taming ? PretrainedVae::kVqgan : PretrainedVae::kOpenAi);
 }
 
-// The tokenizers, of which the text's is null if it is to be learned.
-Dalle load_new_models(const TrainDalleOptions& options) {
+// The text's is null if it is to be learned.
+Dalle load_new_tokenizers(const TrainDalleOptions& options) {
   return {.text_tokenizer = chosen_text_tokenizer(options.captions.text_tokenizer),
           .image_tokenizer = load_image_tokenizer(open_checkpoint(
               image_tokenizer_path(options), CheckpointKind::kVae,
               {.image_size = options.image_size, .vqgan_config = options.vqgan_config_path}))};
 }
 
-Dalle load_resumed_models(const TrainDalleOptions& options, Checkpoint& resumed) {
+Dalle load_resumed_tokenizers(const TrainDalleOptions& options, Checkpoint& resumed) {
   if (!options.vae_path.empty() || !options.vqgan_model_path.empty() || options.taming) {
     log::info("A run that goes on keeps the image tokenizer in its checkpoint, and reads no other");
   }
   settle_text_tokenizer(resumed, options.captions.text_tokenizer);
-  Dalle model = load_dalle(resumed, options.model);
+  Dalle model = load_tokenizers(resumed);
   if (const int size = model.image_tokenizer->geometry().image_size;
       options.image_size.value_or(size) != size) {
     throw InputError("--image_size is ", size, " in ", resumed.path(),
                      " and cannot change. Leave it out.");
   }
   return model;
+}
+
+// Learns the text tokenizer, if there is none yet.
+void fit_tokenizers(Dalle& model, const TrainingData& data, const TrainDalleOptions& options) {
+  data.require_tokens_of(*model.image_tokenizer);
+  model.text_tokenizer = read_captions(data.training(), options.captions, model.text_tokenizer,
+                                       options.model.text_seq_len);
+  if (options.bpe_dropout > 0 &&
+      dynamic_cast<const DropoutTokenizer*>(model.text_tokenizer.get()) == nullptr) {
+    throw InputError("--bpe_dropout needs the learned text tokenizer or CLIP's");
+  }
+}
+
+// Without a text tokenizer, it counts the largest that might be learned.
+Footprint training_footprint(const Dalle& model, const TrainDalleOptions& options, bool encodes) {
+  const ImageGeometry pictures = model.image_tokenizer->geometry();
+  const TokenSpace tokens{.text_tokens = model.text_tokenizer ? model.text_tokenizer->vocabulary_size()
+                                                              : options.captions.num_text_tokens,
+                          .image_tokens = pictures.codebook_size,
+                          .grid = pictures.grid};
+  Footprint footprint =
+      footprint_of(options.model, tokens, options.training.scaling.activation_checkpointing);
+  footprint.frozen = static_cast<double>(count_values(*model.image_tokenizer));
+  if (encodes) {
+    const int64_t bytes = peak_tensor_bytes([&] {
+      model.image_tokenizer->encode(
+          torch::zeros({1, pictures.channels, pictures.image_size, pictures.image_size}));
+    });
+    footprint.encoding = static_cast<double>(bytes) / sizeof(float);
+  }
+  return footprint;
+}
+
+void prepare(TrainDalleOptions& options, RunStart& run) {
+  std::optional<Checkpoint>& resumed =
+      run.open_folder(CheckpointKind::kDalle, options.dalle_path, options.dalle_output_file_name);
+  if (resumed) {
+    inherit_options(options, *resumed);
+  }
+  const Runtime& runtime = run.open_device();
+  TrainingData* data = run.open_data(options.image_text_folder, /*captioned=*/true);
+  if (data != nullptr) {
+    options.training.require_whole_batch(data->training().size());
+  }
+  Dalle model = resumed ? load_resumed_tokenizers(options, *resumed) : load_new_tokenizers(options);
+  if (data != nullptr) {
+    fit_tokenizers(model, *data, options);
+  }
+  const bool encodes = data == nullptr || !data->holds_tokens();
+  if (!run.goes_ahead(training_footprint(model, options, encodes),
+                      model.image_tokenizer->geometry()) || data == nullptr) {
+    return;
+  }
+
+  if (resumed) {
+    load_transformer(*resumed, model, options.model);
+  } else {
+    model.transformer = make_transformer(options.model, model.token_space(), run.seed());
+  }
+  model.to(runtime.device);
+  model.transformer->set_attention(
+      choose_attention(options.attention, runtime, static_cast<int>(options.model.dim_head)));
+  model.transformer->set_recomputation(options.training.scaling.activation_checkpointing);
+  if (options.flops_profiler) {
+    profile_flops(*model.transformer, runtime, data->shared_batch().share().rows());
+    return;
+  }
+  if (options.random_resize_crop_lower_ratio == 1 && !options.no_token_cache) {
+    data->cache_tokens(*model.image_tokenizer, runtime.device);
+  }
+  options.training.fit_to_data(data->training().size());
+  run.set_task(make_dalle_task(std::move(model), *data, options), stored_values(options));
 }
 
 }  // namespace
@@ -84,51 +158,12 @@ void TrainDalleOptions::declare(OptionSet& options) {
 
 TrainResult train_dalle(TrainDalleOptions options) {
   declared(options).validate();
-  if (options.image_text_folder.empty() && !options.training.synthetic_data) {
+  if (options.image_text_folder.empty() && options.training.needs_data()) {
     throw InputError(
         "--image_text_folder is required: the folder of pictures and captions to learn from");
   }
-  const RunFolder folder(options.training.output_dir, CheckpointKind::kDalle,
-                         options.dalle_output_file_name);
-  std::optional<Checkpoint> resumed = folder.starting_point(options.training, options.dalle_path);
-  if (resumed) {
-    inherit_options(options, *resumed);
-  }
-  const auto seed = static_cast<uint64_t>(options.runtime.seed);
-  const Runtime runtime = start_runtime(options.runtime);
-  TrainingData data({.path = options.image_text_folder, .captioned = true, .seed = seed},
-                    options.training, folder);
-  options.training.require_whole_batch(data.training().size());
-
-  Dalle model = resumed ? load_resumed_models(options, *resumed) : load_new_models(options);
-  data.require_tokens_of(*model.image_tokenizer);
-  model.text_tokenizer = read_captions(data.training(), options.captions, model.text_tokenizer,
-                                       options.model.text_seq_len);
-  if (options.bpe_dropout > 0 &&
-      dynamic_cast<const DropoutTokenizer*>(model.text_tokenizer.get()) == nullptr) {
-    throw InputError("--bpe_dropout needs the learned text tokenizer or CLIP's");
-  }
-  if (!resumed) {
-    model.transformer = make_transformer(options.model, model.token_space(), seed);
-  }
-  model.to(runtime.device);
-  model.transformer->set_attention(
-      choose_attention(options.attention, runtime, static_cast<int>(options.model.dim_head)));
-  if (options.flops_profiler) {
-    profile_flops(*model.transformer, runtime, options.training.batch_size);
-    return {};
-  }
-  if (options.random_resize_crop_lower_ratio == 1 && !options.no_token_cache) {
-    data.cache_tokens(*model.image_tokenizer, runtime.device);
-  }
-  options.training.fit_to_data(data.training().size());
-
-  return train(*make_dalle_task(std::move(model), data, options), data, folder,
-               {.options = options.training,
-                .runtime = runtime,
-                .seed = seed,
-                .stored_options = stored_values(options),
-                .resumed = std::move(resumed)});
+  return RunStart::prepare_and_train(options.training, options.runtime,
+                                     [&](RunStart& run) { prepare(options, run); });
 }
 
 }  // namespace dalle

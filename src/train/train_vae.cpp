@@ -6,10 +6,39 @@
 #include "dalle/checkpoint/models.h"
 #include "dalle/core/log.h"
 #include "position.h"
+#include "run_start.h"
 #include "vae_models.h"
 #include "vae_task.h"
 
 namespace dalle {
+namespace {
+
+void prepare(TrainVaeOptions& options, RunStart& run) {
+  std::optional<Checkpoint>& resumed = run.open_folder(CheckpointKind::kVae, options.vae_path);
+  settle_model_options(options, resumed);
+  const Runtime& runtime = run.open_device();
+  if (!run.goes_ahead(training_footprint(options), settled_geometry(options))) {
+    return;
+  }
+  TrainingData& data = *run.open_data(options.image_folder, /*captioned=*/false);
+  data.require_pictures();
+  options.training.fit_to_data(data.training().size());
+  if (options.perceptual.disc_weight > 0 &&
+      Position{.epoch_size = data.training().size()}.last_step(options.training) <=
+          options.perceptual.disc_start) {
+    log::warn(concat("the run ends before --disc_start ", options.perceptual.disc_start,
+                     ", so the adversarial loss will never act"));
+  }
+
+  torch::manual_seed(derive_seed(run.seed(), "vae weights"));
+  const auto model =
+      resumed ? std::dynamic_pointer_cast<TrainableTokenizer>(load_image_tokenizer(*resumed))
+              : make_trainable_tokenizer(options);
+  model->to(runtime.device);
+  run.set_task(make_vae_task(model, data, options, resumed), stored_values(options));
+}
+
+}  // namespace
 
 void PerceptualOptions::declare(OptionSet& options) {
   const char* const group = "Adversarial and perceptual losses";
@@ -48,38 +77,11 @@ void TrainVaeOptions::declare(OptionSet& options) {
 
 TrainResult train_vae(TrainVaeOptions options) {
   declared(options).validate();
-  if (options.image_folder.empty() && !options.training.synthetic_data) {
+  if (options.image_folder.empty() && options.training.needs_data()) {
     throw InputError("--image_folder is required: the folder of pictures to learn from");
   }
-  const RunFolder folder(options.training.output_dir, CheckpointKind::kVae);
-  std::optional<Checkpoint> resumed = folder.starting_point(options.training, options.vae_path);
-  settle_model_options(options, resumed);
-  const auto seed = static_cast<uint64_t>(options.runtime.seed);
-  const Runtime runtime = start_runtime(options.runtime);
-  TrainingData data({.path = options.image_folder, .seed = seed}, options.training, folder);
-  data.require_pictures();
-  options.training.fit_to_data(data.training().size());
-
-  if (options.perceptual.disc_weight > 0 &&
-      Position{.epoch_size = data.training().size()}.last_step(options.training) <=
-          options.perceptual.disc_start) {
-    log::warn(concat("the run ends before --disc_start ", options.perceptual.disc_start,
-                     ", so the adversarial loss will never act"));
-  }
-
-  torch::manual_seed(derive_seed(seed, "vae weights"));
-  const auto model =
-      resumed ? std::dynamic_pointer_cast<TrainableTokenizer>(load_image_tokenizer(*resumed))
-              : make_trainable_tokenizer(options);
-  model->to(runtime.device);
-
-  const std::unique_ptr<Task> task = make_vae_task(model, data, options, resumed);
-  return train(*task, data, folder,
-               {.options = options.training,
-                .runtime = runtime,
-                .seed = seed,
-                .stored_options = stored_values(options),
-                .resumed = std::move(resumed)});
+  return RunStart::prepare_and_train(options.training, options.runtime,
+                                     [&](RunStart& run) { prepare(options, run); });
 }
 
 }  // namespace dalle

@@ -211,6 +211,24 @@ void settle_model_options(TrainVaeOptions& options, std::optional<Checkpoint>& r
   }
 }
 
+ImageGeometry settled_geometry(const TrainVaeOptions& options) {
+  return is_dvae(options) ? options.model.geometry() : vqgan_options(options).geometry();
+}
+
+Footprint training_footprint(const TrainVaeOptions& options) {
+  VaeLossOptions loss = options.loss;
+  loss.recomputes = options.training.scaling.activation_checkpointing;
+  Footprint footprint = is_dvae(options) ? footprint_of(options.model, loss)
+                                         : footprint_of(vqgan_options(options), loss);
+  if (options.perceptual.lpips_weight > 0) {
+    footprint += lpips_footprint(options.model.image_size);
+  }
+  if (options.perceptual.disc_weight > 0) {
+    footprint += footprint_of(options.perceptual.discriminator, settled_geometry(options));
+  }
+  return footprint;
+}
+
 std::shared_ptr<TrainableTokenizer> make_trainable_tokenizer(const TrainVaeOptions& options) {
   if (is_dvae(options)) {
     return std::make_shared<DiscreteVae>(options.model);
@@ -221,7 +239,7 @@ std::shared_ptr<TrainableTokenizer> make_trainable_tokenizer(const TrainVaeOptio
 ImageGeometry planned_geometry(TrainVaeOptions options) {
   std::optional<Checkpoint> none;
   settle_model_options(options, none);
-  return is_dvae(options) ? options.model.geometry() : vqgan_options(options).geometry();
+  return settled_geometry(options);
 }
 
 }  // namespace dalle

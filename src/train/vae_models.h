@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dalle/models/footprint.h"
 #include "dalle/train/train_vae.h"
 
 // What train_vae's --model means.
@@ -12,6 +13,10 @@ void declare_model_name(OptionSet& options, std::string& name);
 // checkpoint's image size.
 void settle_model_options(TrainVaeOptions& options, std::optional<Checkpoint>& resumed);
 
+// These three take options that are settled.
+ImageGeometry settled_geometry(const TrainVaeOptions& options);
+// With LPIPS and the discriminator.
+Footprint training_footprint(const TrainVaeOptions& options);
 std::shared_ptr<TrainableTokenizer> make_trainable_tokenizer(const TrainVaeOptions& options);
 
 }  // namespace dalle

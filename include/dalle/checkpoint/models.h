@@ -23,6 +23,10 @@ void put_dalle(Checkpoint& checkpoint, const Dalle& model);
 // `options` replaces the stored ones, for a run that goes on with another dropout or loss weight.
 Dalle load_dalle(const Checkpoint& checkpoint,
                  const std::optional<TransformerOptions>& options = std::nullopt);
+// The same in two steps, between which the transformer is null.
+Dalle load_tokenizers(const Checkpoint& checkpoint);
+void load_transformer(const Checkpoint& checkpoint, Dalle& model,
+                      const std::optional<TransformerOptions>& options = std::nullopt);
 
 void put_clip(Checkpoint& checkpoint, const Clip& model);
 std::shared_ptr<Clip> load_clip(const Checkpoint& checkpoint);

@@ -42,6 +42,7 @@ struct TrainOptions {
   void declare(OptionSet& options);
 
   int64_t samples_per_step() const { return batch_size * ga_steps; }
+  bool needs_data() const { return !synthetic_data && !scaling.dry_run; }
   // Refuses a batch larger than the data set.
   void require_whole_batch(int64_t epoch_size) const;
   // That, and fixes the length of a decaying schedule.

@@ -12,12 +12,6 @@ namespace nn = torch::nn;
 
 constexpr double kEmbeddingDeviation = 0.02;
 
-// The last two ids start and end a caption. Only CLIP's own vocabulary has them already.
-int64_t count_ids(const TextTokenizer& tokenizer) {
-  return tokenizer.vocabulary_size() +
-         (dynamic_cast<const ClipBpe*>(&tokenizer) != nullptr ? 0 : 2);
-}
-
 Tensor prepared(Tensor pixels, int64_t size) {
   if (pixels.size(1) == 4) {
     pixels = 1 + (pixels.narrow(1, 0, 3) - 1) * pixels.narrow(1, 3, 1);
@@ -45,6 +39,11 @@ void ClipOptions::declare(OptionSet& options) {
   options.add("dim_latent", dim_latent, {1, 8192}, "Width of the space that both sides share");
   text.declare(options, "text");
   image.declare(options, "visual");
+}
+
+int64_t Clip::count_ids(const TextTokenizer& tokenizer) {
+  return tokenizer.vocabulary_size() +
+         (dynamic_cast<const ClipBpe*>(&tokenizer) != nullptr ? 0 : 2);
 }
 
 Clip::Clip(const ClipOptions& options, std::shared_ptr<const TextTokenizer> tokenizer)

@@ -14,6 +14,9 @@ namespace {
 using torch::Tensor;
 namespace nn = torch::nn;
 
+
+}  // namespace
+
 int count_positions(const TransformerOptions& options, const TokenSpace& tokens) {
   const int64_t positions = options.text_seq_len + tokens.grid.cells();
   if (positions > Transformer::kMaxPositions) {
@@ -23,8 +26,6 @@ int count_positions(const TransformerOptions& options, const TokenSpace& tokens)
   }
   return static_cast<int>(positions);
 }
-
-}  // namespace
 
 Transformer::Transformer(const TransformerOptions& options, const TokenSpace& tokens,
                          BlockLayout layout)

@@ -24,6 +24,9 @@ class Clip final : public torch::nn::Module {
  public:
   Clip(const ClipOptions& options, std::shared_ptr<const TextTokenizer> tokenizer);
 
+  // The last two ids start and end a caption. Only CLIP's own vocabulary has them already.
+  static int64_t count_ids(const TextTokenizer& tokenizer);
+
   const ClipOptions& options() const { return options_; }
   const std::shared_ptr<const TextTokenizer>& tokenizer() const { return tokenizer_; }
   torch::Device device() const { return logit_scale_.device(); }

@@ -109,6 +109,9 @@ class Transformer : public torch::nn::Module {
   torch::nn::Linear image_head_{nullptr};
 };
 
+// Text and image together. An InputError past Transformer::kMaxPositions.
+int count_positions(const TransformerOptions& options, const TokenSpace& tokens);
+
 // With weights, and a layout for any sparse layers, that depend only on `seed`.
 std::shared_ptr<Transformer> make_transformer(const TransformerOptions& options,
                                               const TokenSpace& tokens, uint64_t seed);
