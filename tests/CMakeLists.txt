@@ -17,7 +17,7 @@ endfunction()
 
 add_executable(plain_tests
   core/download_test.cpp core/files_test.cpp core/options_test.cpp core/random_test.cpp
-  core/limits_test.cpp
+  core/launch_test.cpp core/limits_test.cpp
   image/image_test.cpp kernels/tile_plan_test.cpp logs/event_file_test.cpp logs/report_test.cpp
   logs/run_log_test.cpp logs/scales_test.cpp text/byte_bpe_test.cpp
   text/foreign_tokenizers_test.cpp)
@@ -34,13 +34,14 @@ add_executable(torch_tests
   checkpoint/torch_file_test.cpp cli/check_data_test.cpp cli/flag_cases.cpp cli/flags_test.cpp
   cli/programs_test.cpp cli/version_test.cpp data/caption_table_test.cpp data/folder_test.cpp
   data/limits_test.cpp data/loader_test.cpp data/shapes_test.cpp data/shard_set_test.cpp
-  data/token_cache_test.cpp
+  data/token_cache_test.cpp cli/trainer_flag_cases.cpp
   fuzz/readers.cpp kernels/parallel_test.cpp models/judges_test.cpp models/recipe_options_test.cpp
   models/reference_test.cpp models/transformer_test.cpp models/vqgan_test.cpp ops/attention_test.cpp
   ops/fused_ops_test.cpp ops/head_loss_test.cpp ops/reversible_test.cpp runtime/runtime_test.cpp
   sample/cached_decoder_test.cpp sample/generate_test.cpp sample/sampler_test.cpp
   support/recorder.cpp train/evaluate_test.cpp train/optimizer_test.cpp train/plateau_test.cpp
-  train/presets_test.cpp train/recipe_test.cpp train/tokenizers_test.cpp train/trainer_test.cpp)
+  train/presets_test.cpp train/recipe_test.cpp train/tokenizers_test.cpp train/trainer_test.cpp
+  train/failures_test.cpp train/memory_test.cpp train/ranks_test.cpp)
 dalle_use_torch(torch_tests)
 target_link_libraries(torch_tests PRIVATE dalle attention_suite deps::archive deps::highway)
 add_dependencies(torch_tests train_vae_program train_dalle_program generate_program dalle_program)

@@ -172,7 +172,8 @@ std::shared_ptr<Clip> load_clip(const Checkpoint& checkpoint) {
   auto model = built_from(checkpoint, [&] {
     const auto options = options_from<ClipOptions>(checkpoint.values("clip"));
     const auto tokenizer = load_text_tokenizer(checkpoint.text("text_tokenizer"));
-    require_backed(checkpoint, footprint_of(options, Clip::count_ids(*tokenizer), false).parameters);
+    require_backed(checkpoint,
+                   footprint_of(options, Clip::count_ids(*tokenizer), false).parameters);
     return std::make_shared<Clip>(options, tokenizer);
   });
   checkpoint.load_module("clip.", *model);

@@ -131,9 +131,10 @@ void write_safetensors(const fs::path& path, const TensorFile& content) {
   std::string text = header.dump();
   text.resize((text.size() + 7) / 8 * 8, ' ');
   if (text.size() > kMaxHeaderBytes || tensors.size() > kMaxTensors) {
-    throw InputError("cannot write ", path, ": it has ", tensors.size(), " tensors and a header of ",
-                     text.size(), " bytes, and the limits are ", kMaxTensors, " and ",
-                     kMaxHeaderBytes, ". Use fewer layers, or a smaller text tokenizer.");
+    throw InputError("cannot write ", path, ": it has ", tensors.size(),
+                     " tensors and a header of ", text.size(), " bytes, and the limits are ",
+                     kMaxTensors, " and ", kMaxHeaderBytes,
+                     ". Use fewer layers, or a smaller text tokenizer.");
   }
 
   AtomicFile file(path, Durability::kSynced);

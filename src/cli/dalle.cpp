@@ -17,18 +17,26 @@ struct Subcommand {
 };
 
 constexpr std::array<Subcommand, 12> kSubcommands{{
-    {"Data", "check_data", "Read a data set as training would, and name what it skips", check_data_command},
+    {"Data", "check_data", "Read a data set as training would, and name what it skips",
+     check_data_command},
     {"Data", "encode", "Write a token cache for train_dalle", encode_command},
     {"Data", "tokenize", "Print the token ids of captions", tokenize_command},
     {"Model", "inspect", "Describe a checkpoint, ours or another project's", inspect_command},
-    {"Model", "convert", "Write a checkpoint in our format, or in DALLE-pytorch's", convert_command},
-    {"Model", "evaluate", "Measure an image tokenizer or a transformer on held-out data", evaluate_command},
-    {"Model", "train_clip", "Train a CLIP, with which generate can pick its best", train_clip_command},
-    {"Viewing", "report", "Write one HTML page that shows and compares training runs", report_command},
+    {"Model", "convert", "Write a checkpoint in our format, or in DALLE-pytorch's",
+     convert_command},
+    {"Model", "evaluate", "Measure an image tokenizer or a transformer on held-out data",
+     evaluate_command},
+    {"Model", "train_clip", "Train a CLIP, with which generate can pick its best",
+     train_clip_command},
+    {"Viewing", "report", "Write one HTML page that shows and compares training runs",
+     report_command},
     {"Viewing", "grid", "Gather generate's pictures into one labelled grid", grid_command},
-    {"Set-up", "doctor", "Show the devices and libraries, and check the attention kernel", doctor_command},
-    {"Set-up", "draw_shapes", "Write the built-in data set of captioned shapes", draw_shapes_command},
-    {"Set-up", "check_shapes", "Count the generated shapes that match their prompts", check_shapes_command},
+    {"Set-up", "doctor", "Show the devices and libraries, and check the attention kernel",
+     doctor_command},
+    {"Set-up", "draw_shapes", "Write the built-in data set of captioned shapes",
+     draw_shapes_command},
+    {"Set-up", "check_shapes", "Count the generated shapes that match their prompts",
+     check_shapes_command},
 }};
 
 void print_usage(std::ostream& stream) {

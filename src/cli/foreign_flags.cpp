@@ -53,8 +53,10 @@ struct Answer {
   Reply reply = Reply::kNote;
 };
 
-constexpr const char* kRanks = "--gpus, torchrun, srun or mpirun starts the ranks, with no back end to choose";
-constexpr const char* kNoWandb = "nothing is sent to Weights & Biases; wandb can sync OUTPUT_DIR/logs";
+constexpr const char* kRanks =
+    "--gpus, torchrun, srun or mpirun starts the ranks, with no back end to choose";
+constexpr const char* kNoWandb =
+    "nothing is sent to Weights & Biases; wandb can sync OUTPUT_DIR/logs";
 constexpr const char* kBackups = "--keep_n_checkpoints keeps copies, in OUTPUT_DIR/checkpoints";
 constexpr const char* kOwnTokenizer = "the checkpoint holds its image tokenizer";
 

@@ -34,8 +34,8 @@ void print_text_tokenizer(const Checkpoint& checkpoint) {
   const int64_t size = text_vocabulary_size(checkpoint);
   const std::string which =
       checkpoint.has_text("text_tokenizer")
-          ? "included, " +
-                nlohmann::json::parse(shallow_json(checkpoint.text("text_tokenizer"))).value("type", "")
+          ? "included, " + nlohmann::json::parse(shallow_json(checkpoint.text("text_tokenizer")))
+                               .value("type", "")
           : "needs " + needed_text_tokenizer(size);
   print("Text tokenizer:", concat(size, " tokens; ", which));
 }

@@ -21,9 +21,12 @@ constexpr int64_t kMaxProcesses = 256;
 
 // torchrun's variables, and the rest of this process's.
 Arguments environment_of(int rank, int ranks, int port) {
-  OptionValues variables{{"RANK", concat(rank)},        {"LOCAL_RANK", concat(rank)},
-                         {"WORLD_SIZE", concat(ranks)}, {"LOCAL_WORLD_SIZE", concat(ranks)},
-                         {"MASTER_ADDR", "127.0.0.1"},  {"MASTER_PORT", concat(port)},
+  OptionValues variables{{"RANK", concat(rank)},
+                         {"LOCAL_RANK", concat(rank)},
+                         {"WORLD_SIZE", concat(ranks)},
+                         {"LOCAL_WORLD_SIZE", concat(ranks)},
+                         {"MASTER_ADDR", "127.0.0.1"},
+                         {"MASTER_PORT", concat(port)},
                          {"TORCHELASTIC_USE_AGENT_STORE", "True"}};
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string text = *entry;
@@ -76,7 +79,8 @@ class Supervisor {
       if (StopSignal::received() != 0 && !std::exchange(passed_signal_on_, true)) {
         signal_all(StopSignal::received());
       }
-      std::erase_if(running_, [this](const auto& entry) { return reap(entry.first, entry.second); });
+      std::erase_if(running_,
+                    [this](const auto& entry) { return reap(entry.first, entry.second); });
       if (has_waited_enough() && !running_.empty() && !std::exchange(killed_, true)) {
         log::error(concat("rank ", running_.begin()->first, " does not answer, and is killed"));
         signal_all(SIGKILL);
@@ -133,16 +137,18 @@ class Supervisor {
 
 void LaunchOptions::declare(OptionSet& options) {
   options.begin_group("Several processes", Lifetime::kInvocation);
-  options.add({.name = "gpus",
-               .help = "Train on this many of the machine's GPUs, on all with -1, or on a list such as 0,2",
-               .placeholder = "N",
-               .parse =
-                   [this](const std::string& text) {
-                     gpus = trim(text);
-                     wanted_gpus();
-                   },
-               .text = [this] { return gpus; }});
-  options.add("processes", processes, {1, kMaxProcesses}, "Train in this many processes on the CPU");
+  options.add(
+      {.name = "gpus",
+       .help = "Train on this many of the machine's GPUs, on all with -1, or on a list such as 0,2",
+       .placeholder = "N",
+       .parse =
+           [this](const std::string& text) {
+             gpus = trim(text);
+             wanted_gpus();
+           },
+       .text = [this] { return gpus; }});
+  options.add("processes", processes, {1, kMaxProcesses},
+              "Train in this many processes on the CPU");
 }
 
 std::vector<int> LaunchOptions::wanted_gpus() const {

@@ -162,8 +162,8 @@ ParsedCommandLine parse_command_line(const Command& command, const OptionSet& op
   ParsedCommandLine parsed;
   for (const cxxopts::KeyValue& flag : result.arguments()) {
     if (flag.key() == "config") {
-      parsed.given.merge(apply_config_file(config_path(flag.value()), command.config_section, options,
-                                           command.unused_config_keys));
+      parsed.given.merge(apply_config_file(config_path(flag.value()), command.config_section,
+                                           options, command.unused_config_keys));
     }
   }
   for (const cxxopts::KeyValue& flag : result.arguments()) {

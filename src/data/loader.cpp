@@ -100,12 +100,14 @@ torch::Tensor gather(const std::vector<Example>& examples, at::IntArrayRef shape
 // Each worker holds the crops of a batch, and the batch in use is gathered into a tensor.
 void require_room_for_crops(const LoaderSettings& settings, const Reading& reading, int64_t size) {
   const int64_t most = reading.shuffle_seed ? std::numeric_limits<int64_t>::max() : size;
-  const int64_t pictures = std::min(most, settings.batch_size * std::max<int64_t>(settings.workers, 1)) +
-                           std::min(most, settings.batch_size);
-  require_memory(static_cast<double>(pictures * settings.crops) * settings.image_size *
-                     settings.image_size * settings.channels,
-                 concat("loading ", settings.batch_size * settings.crops, " pictures at a time"),
-                 concat("Lower --batch_size", settings.crops > 1 ? ", --crops" : "", " or --num_workers."));
+  const int64_t pictures =
+      std::min(most, settings.batch_size * std::max<int64_t>(settings.workers, 1)) +
+      std::min(most, settings.batch_size);
+  require_memory(
+      static_cast<double>(pictures * settings.crops) * settings.image_size * settings.image_size *
+          settings.channels,
+      concat("loading ", settings.batch_size * settings.crops, " pictures at a time"),
+      concat("Lower --batch_size", settings.crops > 1 ? ", --crops" : "", " or --num_workers."));
 }
 
 }  // namespace

@@ -101,8 +101,8 @@ void require_room(const Dalle& model, const GenerateOptions& options, torch::Dev
   if (device.is_cpu()) {
     const TransformerOptions& shape = model.transformer->options();
     const int64_t sequences = options.sampling.cond_scale != 1 ? 2 : 1;
-    const auto keys_and_values = static_cast<double>(
-        2 * sequences * shape.depth * shape.heads * shape.dim_head * geometry.grid.cells());
+    const auto keys_and_values = static_cast<double>(2 * sequences * shape.depth * shape.heads *
+                                                     shape.dim_head * geometry.grid.cells());
     const int64_t batch = std::min(options.batch_size, options.num_images);
     require_memory(static_cast<double>(batch) * (keys_and_values + picture_values) * sizeof(float),
                    concat("sampling ", batch, " pictures at a time"), "Lower --batch_size.");

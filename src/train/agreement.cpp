@@ -15,8 +15,9 @@ void require_same(const Ranks& ranks, const OptionValues& facts) {
     const std::vector<std::string> found = split(texts[rank], "\n");
     if (found != expected) {
       const auto [ours, theirs] = std::ranges::mismatch(expected, found);
-      throw InputError("rank 0 has ", ours == expected.end() ? "nothing more" : *ours, ", but rank ",
-                       rank, " has ", theirs == found.end() ? "nothing more" : *theirs,
+      throw InputError("rank 0 has ", ours == expected.end() ? "nothing more" : *ours,
+                       ", but rank ", rank, " has ",
+                       theirs == found.end() ? "nothing more" : *theirs,
                        ". Give every rank the same program, flags, data and --output_dir.");
     }
   }

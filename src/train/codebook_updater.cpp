@@ -27,7 +27,8 @@ void CodebookOptions::declare(OptionSet& options) {
               "0, never, when fine-tuning");
 }
 
-CodebookUpdater::CodebookUpdater(Tensor codebook, const CodebookOptions& options, bool trained, const SharedBatch& batch)
+CodebookUpdater::CodebookUpdater(Tensor codebook, const CodebookOptions& options, bool trained,
+                                 const SharedBatch& batch)
     : codebook_(std::move(codebook)),
       options_(options),
       batch_(batch),
@@ -65,7 +66,8 @@ void CodebookUpdater::update(const NoiseKey& noise) {
   const Tensor counts = batch_.sum(torch::zeros_like(usage_).index_add_(
       0, tokens, torch::ones({tokens.size(0), 1}, usage_.options())));
   const int64_t cells = tokens.size(0) / batch_.share().rows() * batch_.share().batch_size;
-  const double weight = (1 - options_.quant_ema_decay) * static_cast<double>(codebook_.size(0)) / static_cast<double>(cells);
+  const double weight = (1 - options_.quant_ema_decay) * static_cast<double>(codebook_.size(0)) /
+                        static_cast<double>(cells);
 
   const Tensor earlier = options_.quant_ema_decay * usage_;
   Tensor usage = earlier + weight * counts;

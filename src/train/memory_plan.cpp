@@ -31,7 +31,8 @@ MemoryPlan plan_memory(const PlannedRun& run) {
   const ScalingOptions& scaling = options.scaling;
   const bool on_cpu = runtime.device.is_cpu();
   const bool in_16_bits = runtime.compute_type != torch::kFloat;
-  const double rows = std::ceil(static_cast<double>(options.batch_size) / static_cast<double>(ranks));
+  const double rows =
+      std::ceil(static_cast<double>(options.batch_size) / static_cast<double>(ranks));
   const double model = kFloatBytes * footprint.parameters;
   const double state = state_bytes(options.optimizer.optimizer) * footprint.parameters;
 
@@ -68,12 +69,13 @@ std::string describe_plan(const PlannedRun& run) {
   const auto line = [](std::string_view name, const auto& value) {
     return concat(std::left, std::setw(20), name, std::setprecision(3), value, "\n");
   };
-  const int64_t samples = run.options.samples_per_step() * (run.options.prior_folder.empty() ? 1 : 2);
-  std::string text =
-      line("Parameters:", std::llround(run.footprint.parameters)) +
-      line("FLOPs a step:", run.footprint.flops * static_cast<double>(samples)) +
-      line("Ranks:", run.ranks) +
-      line("Memory a rank:", concat(format_bytes(plan.total()), ", estimated, on ", describe(run.runtime.info)));
+  const int64_t samples =
+      run.options.samples_per_step() * (run.options.prior_folder.empty() ? 1 : 2);
+  std::string text = line("Parameters:", std::llround(run.footprint.parameters)) +
+                     line("FLOPs a step:", run.footprint.flops * static_cast<double>(samples)) +
+                     line("Ranks:", run.ranks) +
+                     line("Memory a rank:", concat(format_bytes(plan.total()), ", estimated, on ",
+                                                   describe(run.runtime.info)));
   for (const auto& [name, bytes] : {std::pair{"  program", plan.program},
                                     {"  weights", plan.weights},
                                     {"  gradients", plan.gradients},

@@ -11,7 +11,8 @@ void TrainOptions::declare(OptionSet& options) {
   options.add("shuffle_buffer", source.shuffle_buffer, {1, 1'000'000},
               "Samples from shards that are shuffled together, up to 1 GB");
   options.begin_group("Training", Lifetime::kRun);
-  options.add("batch_size", batch_size, {1, 1 << 20}, "Samples in one forward pass, of all ranks together");
+  options.add("batch_size", batch_size, {1, 1 << 20},
+              "Samples in one forward pass, of all ranks together");
   options.add("ga_steps", ga_steps, {1, 1 << 16},
               "Batches whose gradients are averaged for one step");
   options.add("epochs", epochs, {1, 100'000'000},

@@ -11,7 +11,8 @@ namespace dalle {
 
 namespace fs = std::filesystem;
 
-RunFolder::RunFolder(const fs::path& output_dir, CheckpointKind kind, const std::string& name, Access access)
+RunFolder::RunFolder(const fs::path& output_dir, CheckpointKind kind, const std::string& name,
+                     Access access)
     : kind_(kind),
       checkpoint_path_(output_dir /
                        ((name.empty() ? checkpoint_kind_name(kind) : name) + ".safetensors")),

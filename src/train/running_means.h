@@ -23,7 +23,8 @@ class RunningMeans {
   Metrics take(const SharedBatch& batch) {
     Metrics means;
     for (const Sum& sum : std::exchange(sums_, {})) {
-      means.emplace_back(sum.name, batch.mean(sum.total).item<double>() / static_cast<double>(sum.count));
+      means.emplace_back(sum.name,
+                         batch.mean(sum.total).item<double>() / static_cast<double>(sum.count));
     }
     return means;
   }

@@ -28,17 +28,21 @@ void prepare(TrainClipOptions& options, RunStart& run) {
   if (data != nullptr) {
     data->require_pictures();
     options.training.fit_to_data(data->training().size());
-    tokenizer = read_captions(data->training(), options.captions, tokenizer, options.model.text_seq_len);
+    tokenizer =
+        read_captions(data->training(), options.captions, tokenizer, options.model.text_seq_len);
   }
   const bool recomputes = options.training.scaling.activation_checkpointing;
-  const int64_t text_ids = tokenizer ? Clip::count_ids(*tokenizer) : options.captions.num_text_tokens;
+  const int64_t text_ids =
+      tokenizer ? Clip::count_ids(*tokenizer) : options.captions.num_text_tokens;
   if (!run.goes_ahead(footprint_of(options.model, text_ids, recomputes),
-                      {.image_size = static_cast<int>(options.model.image_size), .channels = 3}) || data == nullptr) {
+                      {.image_size = static_cast<int>(options.model.image_size), .channels = 3}) ||
+      data == nullptr) {
     return;
   }
 
   torch::manual_seed(derive_seed(run.seed(), "clip weights"));
-  const auto model = resumed ? load_clip(*resumed) : std::make_shared<Clip>(options.model, tokenizer);
+  const auto model =
+      resumed ? load_clip(*resumed) : std::make_shared<Clip>(options.model, tokenizer);
   model->to(runtime.device);
   model->set_recomputation(recomputes);
   run.set_task(make_clip_task(model, *data, options), stored_values(options));

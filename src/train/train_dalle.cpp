@@ -62,8 +62,9 @@ void fit_tokenizers(Dalle& model, const TrainingData& data, const TrainDalleOpti
 // Without a text tokenizer, it counts the largest that might be learned.
 Footprint training_footprint(const Dalle& model, const TrainDalleOptions& options, bool encodes) {
   const ImageGeometry pictures = model.image_tokenizer->geometry();
-  const TokenSpace tokens{.text_tokens = model.text_tokenizer ? model.text_tokenizer->vocabulary_size()
-                                                              : options.captions.num_text_tokens,
+  const TokenSpace tokens{.text_tokens = model.text_tokenizer
+                                             ? model.text_tokenizer->vocabulary_size()
+                                             : options.captions.num_text_tokens,
                           .image_tokens = pictures.codebook_size,
                           .grid = pictures.grid};
   Footprint footprint =
@@ -96,7 +97,8 @@ void prepare(TrainDalleOptions& options, RunStart& run) {
   }
   const bool encodes = data == nullptr || !data->holds_tokens();
   if (!run.goes_ahead(training_footprint(model, options, encodes),
-                      model.image_tokenizer->geometry()) || data == nullptr) {
+                      model.image_tokenizer->geometry()) ||
+      data == nullptr) {
     return;
   }
 

@@ -212,9 +212,9 @@ class Trainer {
   [[noreturn]] void stop_as_diverged() {
     writer_.wait();
     throw std::runtime_error(
-        concat("the gradients have not been finite since about step ", last_good_step_, ". ",
-               ranks_.leads() ? writer_.what_is_safe() + " " : "",
-               "Lower --learning_rate or try --precision fp32, and --resume."));
+        concat("the gradients have not been finite since about step ", last_good_step_,
+               ". Lower --learning_rate or try --precision fp32, and --resume",
+               ranks_.leads() ? concat(" from step ", writer_.latest_step()) : "", "."));
   }
 
   Checkpoint current_state() {
@@ -281,10 +281,10 @@ class Trainer {
     if (const int64_t skipped = skipped_steps(); skipped > 0) {
       log::info(concat("Steps skipped because their gradients were not finite: ", skipped));
     }
-    log::info(concat(StopSignal::received() != 0 ? "Stopped by a signal" : "Finished", " at step ",
-                     position_.step, " after ", format_duration(stopwatch_.seconds()),
-                     position_.step > first_step_ ? concat(". Saved ", folder_.checkpoint_path())
-                                                  : ""));
+    log::info(
+        concat(StopSignal::received() != 0 ? "Stopped by a signal" : "Finished", " at step ",
+               position_.step, " after ", format_duration(stopwatch_.seconds()),
+               position_.step > first_step_ ? concat(". Saved ", folder_.checkpoint_path()) : ""));
   }
 
   Task& task_;

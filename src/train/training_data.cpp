@@ -12,7 +12,8 @@ TrainingData::TrainingData(const Request& request, const TrainOptions& options,
       shared_batch_(*request.ranks, options.batch_size),
       workers_(options.num_workers),
       cache_folder_(folder.logs() / "token_cache"),
-      skips_({.file = options.scaling.dry_run ? "" : folder.logs() / "skipped.jsonl", .max_share = options.source.max_skipped}) {
+      skips_({.file = options.scaling.dry_run ? "" : folder.logs() / "skipped.jsonl",
+              .max_share = options.source.max_skipped}) {
   constexpr Range<int64_t> kSyntheticSamples{600, 50'000};
   const bool validates_apart = !options.val_folder.empty() || !options.val_captions.empty();
   if (validates_apart && options.val_fraction > 0) {
@@ -29,7 +30,10 @@ TrainingData::TrainingData(const Request& request, const TrainOptions& options,
     source.path = folder.logs() / "synthetic_data";
     source.options = {};
     if (request.ranks->leads()) {
-      shapes::write_data_set(source.path, std::clamp(2 * options.samples_per_step(), kSyntheticSamples.min, kSyntheticSamples.max), seed_);
+      shapes::write_data_set(
+          source.path,
+          std::clamp(2 * options.samples_per_step(), kSyntheticSamples.min, kSyntheticSamples.max),
+          seed_);
     }
   }
   split_ = open_source(source, skips_);
@@ -77,12 +81,12 @@ void TrainingData::cache_tokens(ImageTokenizer& tokenizer, torch::Device device)
     return;
   }
   if (shared_batch_.share().rank == 0) {
-  encode_token_cache(training(), tokenizer,
-                     {.folder = cache_folder_,
-                      .loading = completed({.population = split_.population}),
-                      .device = device,
-                      .replaces_another = true},
-                     skips_);
+    encode_token_cache(training(), tokenizer,
+                       {.folder = cache_folder_,
+                        .loading = completed({.population = split_.population}),
+                        .device = device,
+                        .replaces_another = true},
+                       skips_);
   }
   split_.training = split_.cache = std::make_shared<TokenCache>(cache_folder_);
 }
@@ -106,7 +110,8 @@ std::unique_ptr<Loader> TrainingData::own_rows(const DataSplit& source, LoaderSe
                                   settings, skips_);
 }
 
-std::unique_ptr<Loader> TrainingData::training_batches(LoaderSettings settings, const Cursor& start) {
+std::unique_ptr<Loader> TrainingData::training_batches(LoaderSettings settings,
+                                                       const Cursor& start) {
   return own_rows(split_, std::move(settings), seed_, start);
 }
 

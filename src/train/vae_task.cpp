@@ -30,7 +30,8 @@ class VaeTask final : public Task {
         options_(options),
         device_(model_->last_weight().device()) {
     if (const Tensor rows = model_->nearest_codebook(); rows.defined()) {
-      codebook_.emplace(rows, options.codebook, /*trained=*/resumed.has_value(), data.shared_batch());
+      codebook_.emplace(rows, options.codebook, /*trained=*/resumed.has_value(),
+                        data.shared_batch());
       if (resumed) {
         codebook_->load(*resumed);
       }
@@ -153,7 +154,8 @@ class VaeTask final : public Task {
           adversarial_loss(*discriminator_, {.pixels = pixels,
                                              .decoded = own.decoded,
                                              .reconstruction_loss = reconstruction,
-                                             .last_weight = model_->last_weight(), .batch = data_.shared_batch()});
+                                             .last_weight = model_->last_weight(),
+                                             .batch = data_.shared_batch()});
       loss.total =
           loss.total + options_.perceptual.disc_weight * gan.adaptive_weight * gan.generator;
       loss.adversary = gan.discriminator;

@@ -26,6 +26,10 @@ const std::map<std::string, std::string> kTestedElsewhere{
     {"help", "Subcommands.AllHaveFlagCases"},
     {"verbose", "Errors.VerboseAddsLibTorchsStackTrace"},
     {"force_precision", "Precision.OnlyTheFlagForcesFp16OnAnA100"},
+    {"activation_checkpointing", "MemoryOptions.RecomputingChangesNoLossAndKeepsLess"},
+    {"shard_optimizer", "OptimizerState.ShrinksAsEachOptionSays"},
+    {"offload_optimizer", "OptimizerState.ShrinksAsEachOptionSays"},
+    {"rank_timeout", "Failures.AStoppedRankEndsTheOthersAfterTheTimeout"},
     {"max_time", "Training.StopsAtWhicheverLimitComesFirst"}};
 
 bool test_exists(const std::string& name) {
@@ -77,6 +81,9 @@ std::string model_weights(const fs::path& path) {
 Outcome observe(const fs::path& folder) {
   Outcome outcome;
   for (const fs::path& path : std::set<fs::path>(fs::recursive_directory_iterator(folder), {})) {
+    if (path.extension() == ".dalle") {
+      continue;  // an event file, which is named by the time
+    }
     outcome[Effect::kFiles] += path.lexically_relative(folder).string() + "\n";
     if (path.extension() == ".safetensors" || path.filename() == "a" ||
         path.filename() == "records.bin") {
@@ -186,7 +193,8 @@ TEST_P(Flags, EachDeclaredOneHasAnEffect) {
     }
     unshown.erase(split(flags, "- =").at(0));
   }
-  EXPECT_THAT(unshown, testing::IsEmpty()) << "add a case for each to flag_cases.cpp";
+  EXPECT_THAT(unshown, testing::IsEmpty())
+      << "add a case for each to flag_cases.cpp or trainer_flag_cases.cpp";
 
   // Otherwise any flag would seem to have an effect.
   for (const auto& [context, first] : baselines) {

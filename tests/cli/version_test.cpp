@@ -9,11 +9,10 @@ namespace dalle {
 namespace {
 
 TEST(Version, EveryProgramNamesItsBuild) {
-  const std::string expected =
-      concat(R"(dalle-cpp [0-9.]+ \(commit ([0-9a-f]{12,}(-dirty)?|unknown), LibTorch )",
-             TORCH_VERSION, " for (the CPU|CUDA [0-9]+), ",
-             cuda_attention_kernel(kMinCudaCapability) ? "with" : "without",
-             " the CUDA kernel\\)\n");
+  const std::string expected = concat(
+      R"(dalle-cpp [0-9.]+ \(commit ([0-9a-f]{12,}(-dirty)?|unknown), LibTorch )", TORCH_VERSION,
+      " for (the CPU|CUDA [0-9]+), ",
+      cuda_attention_kernel(kMinCudaCapability) ? "with" : "without", " the CUDA kernel\\)\n");
   for (const char* program : {"train_vae", "train_dalle", "generate", "dalle"}) {
     Process process(program_path(program), {"--version"});
     EXPECT_EQ(process.wait(), 0) << program;

@@ -90,9 +90,9 @@ TEST_F(Limits, TokenizeTakesLinesAsLongAsACaptionFile) {
 
 TEST_F(Limits, ATableHasFewColumnsButAnyNumberOfEmptyOnes) {
   const std::string spare(16'382, ',');
-  EXPECT_THAT(read_table(concat("image,text", spare, "\n\na.jpg,one", spare, "\na.jpg,cut", spare,
-                                "off")),
-              ElementsAre("one"));
+  EXPECT_THAT(
+      read_table(concat("image,text", spare, "\n\na.jpg,one", spare, "\na.jpg,cut", spare, "off")),
+      ElementsAre("one"));
   EXPECT_THAT(skips_.summary(), HasSubstr("more cells than the header"));
   const std::string many = repeated("x,", 4096);
   expect_refused([&] { read_table("image,text," + many); }, "4096 columns");

@@ -17,6 +17,7 @@ class Process {
   Process& operator=(const Process&) = delete;
   ~Process();
 
+  pid_t id() const { return id_; }
   void signal(int number) const;
   // The exit status, or minus the signal that killed it.
   int wait();

@@ -48,7 +48,8 @@ TrainingFlops count_training_flops(const TransformerOptions& options, const Toke
                                    const BlockLayout& layout, bool recomputes = false);
 
 // With --skip_padding it is that of the longest captions.
-Footprint footprint_of(const TransformerOptions& options, const TokenSpace& tokens, bool recomputes);
+Footprint footprint_of(const TransformerOptions& options, const TokenSpace& tokens,
+                       bool recomputes);
 // `text_ids` is from Clip::count_ids.
 Footprint footprint_of(const ClipOptions& options, int64_t text_ids, bool recomputes);
 Footprint footprint_of(const DiscreteVaeOptions& options, const VaeLossOptions& loss);

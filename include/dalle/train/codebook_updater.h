@@ -21,7 +21,8 @@ class CodebookUpdater {
  public:
   // With quant_ema, the codebook gets no more gradients. An untrained one counts as dead, so that
   // it starts among the first batch's features.
-  CodebookUpdater(torch::Tensor codebook, const CodebookOptions& options, bool trained, const SharedBatch& batch = {});
+  CodebookUpdater(torch::Tensor codebook, const CodebookOptions& options, bool trained,
+                  const SharedBatch& batch = {});
 
   void observe(const CodeAssignments& assignments) { seen_.push_back(assignments); }
   // Applies what was observed on all ranks since the last time, unless any of it is not finite.
@@ -32,7 +33,8 @@ class CodebookUpdater {
 
  private:
   // [codes, width] of features from any rank's cells, at random. Those of other ranks are 0 here.
-  torch::Tensor draw_features(const torch::Tensor& features, int64_t batches, const NoiseKey& noise) const;
+  torch::Tensor draw_features(const torch::Tensor& features, int64_t batches,
+                              const NoiseKey& noise) const;
 
   torch::Tensor codebook_;
   CodebookOptions options_;

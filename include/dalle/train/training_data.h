@@ -49,7 +49,8 @@ class TrainingData {
 
  private:
   LoaderSettings completed(LoaderSettings settings) const;
-  std::unique_ptr<Loader> own_rows(const DataSplit& source, LoaderSettings settings, uint64_t seed, const Cursor& start);
+  std::unique_ptr<Loader> own_rows(const DataSplit& source, LoaderSettings settings, uint64_t seed,
+                                   const Cursor& start);
 
   uint64_t seed_;
   SharedBatch shared_batch_;

@@ -35,10 +35,10 @@ TowerShape put_tower(const StateDict& weights, const json& config, int64_t defau
   const StateDict layers = weights.under("encoder.layers.");
   const Tensor& first = layers.at("0.mlp.fc1.weight", 2);
   TowerShape shape{.dim = first.size(1),
-                         .depth = layers.count_numbered("", "."),
-                         .heads = config.value("num_attention_heads", default_heads),
-                         .ff_dim = first.size(0),
-                         .exact_gelu = activation == "gelu"};
+                   .depth = layers.count_numbered("", "."),
+                   .heads = config.value("num_attention_heads", default_heads),
+                   .ff_dim = first.size(0),
+                   .exact_gelu = activation == "gelu"};
   OptionSet ranges;
   shape.declare(ranges, ours == "clip.text." ? "text" : "visual");
   ranges.validate();
@@ -134,7 +134,8 @@ std::optional<fs::path> hugging_face_clip_folder(const fs::path& path) {
 
 Checkpoint import_clip(const fs::path& folder) {
   try {
-    const json config = json::parse(shallow_json(read_file(folder / "config.json", kMaxConfigBytes)));
+    const json config =
+        json::parse(shallow_json(read_file(folder / "config.json", kMaxConfigBytes)));
     if (const std::string type = config.value("model_type", "unnamed"); type != "clip") {
       throw InputError("its model_type is ", type, ", and of Hugging Face's models we read clip");
     }

@@ -14,7 +14,6 @@ namespace {
 using torch::Tensor;
 namespace nn = torch::nn;
 
-
 }  // namespace
 
 int count_positions(const TransformerOptions& options, const TokenSpace& tokens) {

@@ -91,7 +91,8 @@ class VqganWalk : public Walk {
     const QuantiserOptions& quantiser = options_.quantiser;
     const bool is_scalar = quantiser.kind == QuantiserKind::kScalar;
     const int64_t codes = is_scalar ? std::ssize(quantiser.fsq_levels) : quantiser.emb_dim;
-    const int64_t features = quantiser.kind == QuantiserKind::kLogits ? quantiser.num_tokens : codes;
+    const int64_t features =
+        quantiser.kind == QuantiserKind::kLogits ? quantiser.num_tokens : codes;
     const int64_t latent = width();
     if (options_.two_scales) {
       convolve(features, 4, 0.5).reshape(codes).convolve(latent, 4, 2);
