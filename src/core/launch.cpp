@@ -120,9 +120,10 @@ Launch read_launch(const Environment& variable) {
   launch.local_rank = number_in(variable, launcher->local_rank, any_rank)
                           .value_or(number_in(variable, "SLURM_LOCALID", any_rank).value_or(0));
   launch.local_ranks = number_in(variable, launcher->local_ranks, {1, launch.ranks});
-  if (!launch.local_ranks && launcher != kLaunchers.begin() &&
-      variable("SLURM_STEP_NUM_NODES") == "1") {
-    launch.local_ranks = launch.ranks;
+  if (const std::optional<int> machines =
+          number_in(variable, "SLURM_STEP_NUM_NODES", {1, Launch::kMaxRanks});
+      machines && !launch.local_ranks && launcher != kLaunchers.begin()) {
+    launch.local_ranks = (launch.ranks + *machines - 1) / *machines;
   }
   find_meeting_place(variable, launch);
   return launch;

@@ -141,6 +141,9 @@ void Ranks::guarded(const std::function<void()>& exchange) const {
     exchange();
   } catch (const c10::OutOfMemoryError&) {
     throw;
+  } catch (const c10::DistBackendError& error) {
+    // NCCL's cause, such as two ranks on one GPU or a small /dev/shm, comes after its first line.
+    throw RankLost(concat("the exchange failed: ", join(split(error.what_without_backtrace(), "\n"), " ")));
   } catch (const std::exception& error) {
     const std::string cause = first_line(error);
     const std::string lower = ascii_lower(cause);

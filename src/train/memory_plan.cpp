@@ -43,11 +43,16 @@ MemoryPlan plan_memory(const PlannedRun& run) {
       .weights = model * (options.ema_decay > 0 ? 2 : 1) + kFloatBytes * footprint.frozen,
       .gradients = model,
       .optimizer = state / static_cast<double>(scaling.shard_optimizer ? ranks : 1)};
-  if (scaling.offload_optimizer && options.optimizer.optimizer != OptimizerKind::kMuon) {
-    plan.optimizer = 0;
-  }
-  if (on_cpu && scaling.saves_in_background(runtime.device)) {
-    plan.checkpoint = plan.weights + state;
+  const bool offloads =
+      scaling.offload_optimizer && options.optimizer.optimizer != OptimizerKind::kMuon;
+  const double offloaded = offloads ? std::exchange(plan.optimizer, 0) : 0;
+  const double copy = scaling.saves_in_background(runtime.device) ? plan.weights + state : 0;
+  if (on_cpu) {
+    plan.checkpoint = copy;
+  } else {
+    // Pinned blocks are rounded up to powers of two.
+    constexpr double kPinnedExcess = 4.0 / 3;
+    plan.host = copy + kPinnedExcess * offloaded;
   }
 
   // In 16 bits the stream and the norms stay in fp32, and the weights get a narrow copy, which
@@ -83,6 +88,9 @@ std::string describe_plan(const PlannedRun& run) {
                                     {"  activations", plan.activations},
                                     {"  saving", plan.checkpoint}}) {
     text += line(name, format_bytes(bytes));
+  }
+  if (plan.host > 0) {
+    text += line("Host memory:", format_bytes(plan.host) + " for rank 0");
   }
   if (const auto ranks = static_cast<double>(run.ranks); ranks > 1) {
     // A ring passes the gradients round twice, and sharded weights once.

@@ -246,7 +246,9 @@ class Trainer {
 
   // After a failure within a step, which has changed no weight. The other ranks may be gone.
   void rescue() {
-    if (!ranks_.leads() || (options_.scaling.shard_optimizer && ranks_.count() > 1)) {
+    // A GPU would wait for its queued exchanges, and the last update may be among them.
+    const bool needs_others = options_.scaling.shard_optimizer || !setup_.runtime.device.is_cpu();
+    if (!ranks_.leads() || (ranks_.count() > 1 && needs_others)) {
       return;
     }
     try {

@@ -24,6 +24,7 @@ using Outcome = std::map<Effect, std::string>;
 // The flags whose effect needs a test of its own.
 const std::map<std::string, std::string> kTestedElsewhere{
     {"help", "Subcommands.AllHaveFlagCases"},
+    {"version", "Version.EveryProgramNamesItsBuild"},
     {"verbose", "Errors.VerboseAddsLibTorchsStackTrace"},
     {"force_precision", "Precision.OnlyTheFlagForcesFp16OnAnA100"},
     {"activation_checkpointing", "MemoryOptions.RecomputingChangesNoLossAndKeepsLess"},

@@ -37,6 +37,15 @@ TEST(Launch, ReadsEachLaunchersVariables) {
             "11/16 local 3 at gpu07");
 }
 
+TEST(Launch, KnowsThatASlurmStepSpansMachines) {
+  EXPECT_EQ(launched_with({{"SLURM_STEP_NUM_TASKS", "16"},
+                           {"SLURM_PROCID", "0"},
+                           {"SLURM_STEP_NUM_NODES", "2"},
+                           {"SLURM_STEP_NODELIST", "a,b"}})
+                .local_ranks,
+            8);
+}
+
 TEST(Launch, ABatchScriptsOwnProcessIsAlone) {
   EXPECT_EQ(launched_with({{"SLURM_NTASKS", "8"}, {"SLURM_PROCID", "0"}}).ranks, 1);
 }
