@@ -52,6 +52,11 @@ add_executable(gpu_tests EXCLUDE_FROM_ALL ops/attention_test.cpp)
 dalle_use_torch(gpu_tests)
 target_link_libraries(gpu_tests PRIVATE dalle_models attention_suite deps::highway)
 
+# The loader's tests alone, which scripts/endurance.sh builds with ThreadSanitizer.
+add_executable(loader_tests EXCLUDE_FROM_ALL data/loader_test.cpp data/shard_set_test.cpp)
+dalle_use_torch(loader_tests)
+target_link_libraries(loader_tests PRIVATE dalle_data deps::archive test_support)
+
 add_executable(speed_worker benchmarks/speed/worker.cpp)
 dalle_use_torch(speed_worker)
 target_link_libraries(speed_worker PRIVATE dalle)

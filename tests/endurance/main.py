@@ -1,0 +1,8 @@
+"""The long checks of docs/scaling.md: main.py [CHECK...]. scripts/endurance.sh prepares for them."""
+
+from memory import dry_run, eight_bits, saving_pause, savings
+from runs import run_checks
+from survival import exits, flat_memory, full_disk, kills, namespaces, races
+
+SURVIVAL = [kills, exits, flat_memory, full_disk, namespaces, races]
+run_checks([*SURVIVAL, dry_run, savings, eight_bits, saving_pause])
