@@ -67,6 +67,19 @@ train_in() {
 
 train_in_each_precision() { train_in fp32 && train_in bf16 && train_in fp16; }
 
+# Every memory option at once, on one GPU, and then resumed on all of them.
+train_scaled() {
+  local run=$scratch/scaled ranks=(--gpus -1)
+  [[ $device == cuda ]] || ranks=(--processes 2)
+  local trainer=("$build/bin/train_dalle" --config "$root/configs/shapes.yaml" --device "$device")
+  trainer+=(--image_text_folder "$scratch/data" --vae_path "$scratch/fp32/vae.safetensors")
+  trainer+=(--output_dir "$run" --resume --log_every 5 --warmup_steps 5 --rank_timeout 60)
+  trainer+=(--activation_checkpointing --optimizer adamw8bit --offload_optimizer --shard_optimizer)
+  "${trainer[@]}" --dry_run && "${trainer[@]}" --max_steps 10 &&
+    "${trainer[@]}" --max_steps 30 "${ranks[@]}" &&
+    python3 "$root/scripts/lib/loss_fell.py" "$run/logs/dalle/metrics.jsonl"
+}
+
 measure_speed() {
   local place=(--device cuda)
   [[ $device == cuda ]] || place=(--rehearse)
@@ -125,6 +138,7 @@ if [[ $parts == *checks* ]]; then
   step tests gpu_tests "$kernel_tests/*"
   "$build/bin/dalle" draw_shapes --output_dir "$scratch/data" --count 300
   step training train_in_each_precision
+  step scaling train_scaled
   [[ $device == cpu ]] || step sanitizer sanitize
 fi
 if [[ $parts == *speed* ]]; then
