@@ -13,7 +13,7 @@ vae:
   num_tokens: 8192
   emb_dim: 128
   logit_laplace: true
-  kl_loss_weight: 4.2e-6    # the paper's 6.6, over the 8 x 256 x 256 x 3 values of a batch
+  kl_loss_weight: 6.6e-8    # the paper's 6.6, over the 512 x 256 x 256 x 3 values of a step
   kl_warmup_steps: 5000
   temp_min: 0.0625
   temp_anneal_steps: 150000

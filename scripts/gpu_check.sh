@@ -14,7 +14,6 @@ build=$root/build-gpu
 logs=$build/logs
 device=cuda
 kernel_tests=Gpu
-time_limit=580
 parts="checks speed"
 case ${1:-} in
   --prepare)
@@ -88,14 +87,13 @@ measure_speed() {
     --worker "$build/tests/speed_worker"
 }
 
-# The last check, and in what is left of ten minutes, because it slows a kernel down a hundredfold.
+# The last check, because it slows a kernel down a hundredfold.
 # Without LibTorch's caching allocator, an overrun leaves its allocation and is seen.
 sanitize() {
-  local tool left
+  local tool
   for tool in memcheck racecheck synccheck; do
-    left=$((time_limit - SECONDS))
     PYTORCH_NO_CUDA_MEMORY_CACHING=1 gpu_tests 'Gpu/*EveryHeadSize*:Gpu/*RaggedEdge*' \
-      timeout --verbose "$((left > 0 ? left : 1))" \
+      timeout --verbose "${DALLE_SANITIZER_SECONDS:-300}" \
       compute-sanitizer --tool "$tool" --error-exitcode 1 --kernel-name kns=dalle || return
   done
 }

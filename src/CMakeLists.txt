@@ -7,7 +7,8 @@ dalle_layer(core
   LINKS spdlog::spdlog deps::curl deps::cxxopts deps::yaml deps::xxhash)
 
 dalle_layer(text USES core
-  SOURCES byte_bpe.cpp byte_symbols.cpp clip_bpe.cpp clip_cleaning.cpp hugging_face/models.cpp
+  SOURCES byte_bpe.cpp byte_symbols.cpp clip_bpe.cpp clip_cleaning.cpp
+          hugging_face/added_tokens.cpp hugging_face/bert.cpp hugging_face/models.cpp
           hugging_face/normalizers.cpp hugging_face/pre_tokenizers.cpp hugging_face/tokenizer.cpp
           learn_byte_bpe.cpp merge_table.cpp regex.cpp text_tokenizer.cpp tokenizer_choice.cpp
           unicode.cpp yttm_bpe.cpp
@@ -46,7 +47,7 @@ endif()
 
 dalle_layer(runtime TORCH USES core kernels
   SOURCES autocast.cpp buckets.cpp cuda_graph.cpp device.cpp memory.cpp nccl.cpp noise.cpp
-          offload.cpp precision.cpp ranks.cpp rendezvous.cpp runtime.cpp
+          offload.cpp precision.cpp rank_failures.cpp ranks.cpp rendezvous.cpp runtime.cpp
   LINKS deps::gloo ${CMAKE_DL_LIBS})
 if(DALLE_HAS_CUDA_KERNEL AND DALLE_TORCH_CUDA_MAJOR)
   set(cuda_includes ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
@@ -67,7 +68,7 @@ dalle_layer(ops TORCH USES runtime
   SOURCES attention.cpp attention_check.cpp attention_choice.cpp attention_mask.cpp autograd.cpp
           cached_attention.cpp convolution.cpp geglu.cpp gumbel.cpp head_loss.cpp linear.cpp
           query_key_norm.cpp recomputation.cpp residual.cpp reversible.cpp rotation.cpp
-          token_shift.cpp)
+          tiled_attention.cpp token_shift.cpp)
 
 dalle_layer(models TORCH USES text ops
   SOURCES clip/clip.cpp clip/footprint.cpp clip/tower.cpp footprint.cpp transformer/branch.cpp
@@ -75,21 +76,23 @@ dalle_layer(models TORCH USES text ops
           transformer/rotary.cpp transformer/sequence.cpp transformer/transformer.cpp
           vae/discrete_vae.cpp vae/discriminator.cpp vae/footprint.cpp vae/image_tokenizer.cpp
           vae/light_network.cpp vae/lpips.cpp vae/network.cpp vae/openai_vae.cpp vae/quantiser.cpp
-          vae/relaxed_draw.cpp vae/taming_network.cpp vae/trainable_tokenizer.cpp vae/vqgan.cpp)
+          vae/relaxed_draw.cpp vae/scalar_quantiser.cpp vae/taming_network.cpp
+          vae/trainable_tokenizer.cpp vae/vqgan.cpp)
 
 dalle_layer(checkpoint TORCH USES models
   SOURCES checkpoint.cpp import/clip.cpp import/export.cpp import/image_tokenizers.cpp
           import/import.cpp import/lpips.cpp import/pickle.cpp import/state_dict.cpp
-          import/torch_file.cpp import/transformer.cpp import/transformer_settings.cpp
-          import/weight_names.cpp models.cpp open.cpp safetensors.cpp
+          import/torch_file.cpp import/torch_writer.cpp import/transformer.cpp
+          import/transformer_settings.cpp import/weight_names.cpp models.cpp open.cpp
+          safetensors.cpp
   LINKS deps::xxhash deps::yaml)
 
 dalle_layer(data TORCH USES checkpoint image
   SOURCES cache/encode.cpp cache/format.cpp cache/token_cache.cpp captions.cpp data_set.cpp
-          folder.cpp loader.cpp pixels.cpp recognise_shape.cpp sample.cpp shapes.cpp
-          shards/shard_list.cpp shards/shard_samples.cpp shards/shard_set.cpp shards/tar_file.cpp
-          skip_log.cpp source.cpp tables/caption_table.cpp tables/columns.cpp tables/json_rows.cpp
-          tables/separated_values.cpp
+          folder.cpp loader.cpp pixels.cpp prepare_example.cpp recognise_shape.cpp sample.cpp
+          shapes.cpp shards/shard_list.cpp shards/shard_samples.cpp shards/shard_set.cpp
+          shards/tar_file.cpp skip_log.cpp source.cpp summaries.cpp tables/caption_table.cpp
+          tables/columns.cpp tables/json_rows.cpp tables/separated_values.cpp
   LINKS deps::archive Threads::Threads)
 
 dalle_layer(sample TORCH USES checkpoint data

@@ -18,7 +18,7 @@ install_clang() {
     fi
   done
   mkdir -p "$cache"
-  printf '%s\n' "$clang_version" >"$cache/clang-version"
+  touch "$cache/clang-version"
 }
 
 # Prints the folder of the PyTorch that this Python would import, if it is 2.11 or newer.
@@ -92,6 +92,10 @@ install_nvcc() {
 
 # Prints how many compilers to run at once. One needs up to 2 GB for a file that includes LibTorch.
 build_jobs() {
-  awk -v cores="${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
-    '/MemAvailable/ { n = int($2 / 2e6); print (n < 1 ? 1 : (n < cores ? n : cores)) }' /proc/meminfo
+  local bytes limit jobs cores=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+  bytes=$(($(awk '/MemAvailable/ { print $2 }' /proc/meminfo) * 1024))
+  limit=$(cat /sys/fs/cgroup/memory.max 2>/dev/null) || true # a container's
+  if [[ $limit == [0-9]* ]] && ((limit < bytes)); then bytes=$limit; fi
+  jobs=$((bytes / 2000000000))
+  echo $((jobs < 1 ? 1 : (jobs < cores ? jobs : cores)))
 }

@@ -1,6 +1,7 @@
 #include "dalle/checkpoint/models.h"
 
 #include "dalle/models/footprint.h"
+#include "dalle/models/vae/openai_vae.h"
 
 namespace dalle {
 namespace {
@@ -44,10 +45,16 @@ void require_backed(const Checkpoint& checkpoint, double parameters) {
   }
 }
 
-// Of the types whose settings can describe any size.
+// For OpenAI's VAE, a lower bound that is within a small factor of the truth.
 double image_tokenizer_parameters(const std::string& type, const OptionValues& settings) {
   if (type == DiscreteVae::kType) {
     return footprint_of(options_from<DiscreteVaeOptions>(settings), {}).parameters;
+  }
+  if (type == OpenAiVae::kType) {
+    const auto options = options_from<OpenAiVaeOptions>(settings);
+    const int64_t width = std::max(options.encoder_dim, options.decoder_dim);
+    return static_cast<double>(64 * options.blocks_per_group * width * width +
+                               options.num_tokens * (options.encoder_dim + options.emb_dim));
   }
   return type == Vqgan::kType ? footprint_of(options_from<VqganOptions>(settings), {}).parameters
                               : 0;
@@ -86,6 +93,10 @@ void set_image_size(Checkpoint& checkpoint, int64_t size) {
 int64_t text_vocabulary_size(const Checkpoint& checkpoint) {
   return checkpoint.tensor("transformer.text_head.bias").numel() -
          options_from<TransformerOptions>(checkpoint.values("transformer")).text_seq_len;
+}
+
+bool has_training_state(const Checkpoint& checkpoint) {
+  return checkpoint.has_text("position");
 }
 
 Checkpoint without_training_state(const Checkpoint& checkpoint, CheckpointKind kind) {
@@ -131,10 +142,14 @@ void put_dalle(Checkpoint& checkpoint, const Dalle& model) {
   }
 }
 
+std::shared_ptr<const TextTokenizer> stored_text_tokenizer(const Checkpoint& checkpoint) {
+  return built_from(checkpoint,
+                    [&] { return load_text_tokenizer(checkpoint.text("text_tokenizer")); });
+}
+
 Dalle load_tokenizers(const Checkpoint& checkpoint) {
   Dalle model{.image_tokenizer = load_image_tokenizer(checkpoint)};
-  model.text_tokenizer = built_from(
-      checkpoint, [&] { return load_text_tokenizer(checkpoint.text("text_tokenizer")); });
+  model.text_tokenizer = stored_text_tokenizer(checkpoint);
   return model;
 }
 
@@ -169,9 +184,9 @@ void put_clip(Checkpoint& checkpoint, const Clip& model) {
 
 std::shared_ptr<Clip> load_clip(const Checkpoint& checkpoint) {
   checkpoint.require_kind(CheckpointKind::kClip);
+  const auto tokenizer = stored_text_tokenizer(checkpoint);
   auto model = built_from(checkpoint, [&] {
     const auto options = options_from<ClipOptions>(checkpoint.values("clip"));
-    const auto tokenizer = load_text_tokenizer(checkpoint.text("text_tokenizer"));
     require_backed(checkpoint,
                    footprint_of(options, Clip::count_ids(*tokenizer), false).parameters);
     return std::make_shared<Clip>(options, tokenizer);

@@ -37,6 +37,11 @@ Checkpoint open_checkpoint(const fs::path& path, const ImportOptions& options) {
   }
   if (options.image_size && checkpoint.kind() == CheckpointKind::kVae) {
     set_image_size(checkpoint, *options.image_size);
+  } else if (options.image_size && checkpoint.kind() == CheckpointKind::kDalle) {
+    const std::string size = checkpoint.values("image_tokenizer")["image_size"];
+    if (size != std::to_string(*options.image_size)) {
+      throw InputError("--image_size is ", size, " in ", file, " and cannot change. Leave it out.");
+    }
   }
   return checkpoint;
 }
@@ -66,6 +71,14 @@ void settle_text_tokenizer(Checkpoint& checkpoint, const TextTokenizerOptions& o
                      " holds the text tokenizer that it needs, and the flags name "
                      "another. Leave out --tokenizer, --bpe_path, --hug and --chinese.");
   }
+}
+
+Dalle load_models(Checkpoint& checkpoint, const TextTokenizerOptions& options) {
+  if (checkpoint.kind() != CheckpointKind::kDalle) {
+    return {.image_tokenizer = load_image_tokenizer(checkpoint)};
+  }
+  settle_text_tokenizer(checkpoint, options);
+  return load_dalle(checkpoint);
 }
 
 fs::path pretrained_vae_path(PretrainedVae which) {

@@ -1,10 +1,9 @@
 #include "dalle/core/log.h"
 #include "dalle/core/progress.h"
-#include "dalle/core/random.h"
 #include "dalle/data/folder.h"
+#include "dalle/data/summaries.h"
 #include "dalle/image/codec.h"
-#include "dalle/image/grid.h"
-#include "dalle/image/transform.h"
+#include "dalle/logs/file_names.h"
 #include "dalle/text/byte_bpe.h"
 #include "data_flags.h"
 #include "parse.h"
@@ -38,79 +37,15 @@ struct CheckDataOptions {
   }
 };
 
-// A fair draw from a stream of unknown length, cropped as training would.
-class ContactSheet {
- public:
-  explicit ContactSheet(double min_crop_area) : min_crop_area_(min_crop_area) {}
-
-  void offer(const Example& example) {
-    const int64_t place = seen_ < kPictures ? seen_ : random_.below(seen_ + 1);
-    ++seen_;
-    if (place < kPictures && !example.crops.empty()) {
-      entries_.resize(std::max<size_t>(entries_.size(), place + 1));
-      const SquareCrop crop = SquareCrop::draw(min_crop_area_, random_);
-      entries_[place] = {.label = example.sample.captions.empty()
-                                      ? fs::path(example.sample.name).filename().native()
-                                      : example.sample.captions[0],
-                         .images = {crop_and_resize(example.crops[0], crop, kSide)}};
-    }
+void print_lengths(const CaptionLengths& lengths, const CheckDataOptions& options) {
+  std::cout << "Captions: " << lengths.count() << ", of " << lengths.at_share(0) << " to "
+            << lengths.at_share(1) << " tokens; half have at most " << lengths.at_share(0.5)
+            << ", and 95% at most " << lengths.at_share(0.95) << '\n';
+  if (!options.truncate_captions) {
+    std::cout << "Longer than --text_seq_len " << options.text_seq_len << ": "
+              << lengths.count_above(options.text_seq_len) << '\n';
   }
-
-  void write(const fs::path& path) const {
-    if (!entries_.empty()) {
-      write_png(path, make_labelled_grid(entries_, /*columns=*/8));
-      std::cout << "Contact sheet: " << path << '\n';
-    }
-  }
-
- private:
-  static constexpr int64_t kPictures = 48;
-  static constexpr int kSide = 128;
-
-  double min_crop_area_;
-  RandomStream random_{0, "contact sheet"};
-  int64_t seen_ = 0;
-  std::vector<LabelledImages> entries_;
-};
-
-class CaptionLengths {
- public:
-  void add(int64_t length) {
-    ++counts_[length];
-    ++total_;
-  }
-
-  void print(const CheckDataOptions& options) const {
-    if (total_ == 0) {
-      return;
-    }
-    std::cout << "Captions: " << total_ << ", of " << at_share(0) << " to " << at_share(1)
-              << " tokens; half have at most " << at_share(0.5) << ", and 95% at most "
-              << at_share(0.95) << '\n';
-    int64_t cut = 0;
-    for (auto entry = counts_.upper_bound(options.text_seq_len); entry != counts_.end(); ++entry) {
-      cut += entry->second;
-    }
-    if (!options.truncate_captions) {
-      std::cout << "Longer than --text_seq_len " << options.text_seq_len << ": " << cut << '\n';
-    }
-  }
-
- private:
-  int64_t at_share(double share) const {
-    int64_t so_far = 0;
-    for (const auto& [length, count] : counts_) {
-      so_far += count;
-      if (static_cast<double>(so_far) >= share * static_cast<double>(total_)) {
-        return length;
-      }
-    }
-    return 0;
-  }
-
-  std::map<int64_t, int64_t> counts_;
-  int64_t total_ = 0;
-};
+}
 
 // Empty if it cannot be made: data is often checked from within a read-only folder.
 fs::path prepare_logs(const fs::path& output_dir) {
@@ -122,18 +57,8 @@ fs::path prepare_logs(const fs::path& output_dir) {
     return {};
   }
   write_file(logs / kLogsMarker, "");
-  fs::remove(logs / "skipped.jsonl");
+  fs::remove(logs / kSkippedName);
   return logs;
-}
-
-void prepare_dump(const fs::path& folder) {
-  if (!folder.empty()) {
-    require_writable_folder(folder);
-    if (!fs::is_empty(folder)) {
-      throw InputError(folder,
-                       " is not empty, and its files could be overwritten. Choose another --dump.");
-    }
-  }
 }
 
 void dump(const Example& example, const fs::path& stem) {
@@ -147,11 +72,13 @@ void dump(const Example& example, const fs::path& stem) {
 
 void check_data(const CheckDataOptions& options) {
   constexpr int64_t kSamplesPerThread = 4;
-  prepare_dump(options.dump);
+  if (!options.dump.empty()) {
+    require_empty_folder(options.dump, "--dump");
+  }
   std::shared_ptr<const TextTokenizer> tokenizer = chosen_text_tokenizer(options.text_tokenizer);
   const fs::path logs = prepare_logs(options.output_dir);
   // The verdict waits until everything has been named.
-  SkipLog skips({.file = logs.empty() ? logs : logs / "skipped.jsonl",
+  SkipLog skips({.file = logs.empty() ? logs : logs / kSkippedName,
                  .most_warnings = std::numeric_limits<int64_t>::max(),
                  .max_share = 1});
   const DataSplit data =
@@ -186,9 +113,12 @@ void check_data(const CheckDataOptions& options) {
 
   std::cout << "Usable samples: " << usable << "\nSkipped: " << skips.count()
             << (skips.count() > 0 ? ": " : "") << skips.summary() << '\n';
-  lengths.print(options);
-  if (!logs.empty()) {
-    sheet.write(logs / "contact_sheet.png");
+  if (lengths.count() > 0) {
+    print_lengths(lengths, options);
+  }
+  if (const fs::path path = logs / "contact_sheet.png"; !logs.empty() && !sheet.entries().empty()) {
+    write_png(path, make_labelled_grid(sheet.entries(), /*columns=*/8));
+    std::cout << "Contact sheet: " << path << '\n';
   }
   const auto all = static_cast<double>(usable + skips.count());
   if (usable == 0 || static_cast<double>(skips.count()) > options.data.source.max_skipped * all) {

@@ -39,7 +39,7 @@ fs::path checked_output(const ConvertOptions& options, const fs::path& input) {
       options.output.empty()
           ? fs::path(input).replace_extension(options.to == Target::kOurs ? ".safetensors" : ".pt")
           : options.output;
-  require_writable_folder(fs::absolute(output).parent_path());
+  require_writable_parent(output);
   if (fs::exists(output)) {
     throw InputError(output, " already exists. Choose another --output.");
   }
@@ -67,16 +67,11 @@ int convert_command(const Arguments& arguments) {
     log::info(concat("Wrote ", output));
     return 0;
   }
-  const bool has_transformer = checkpoint.kind() == CheckpointKind::kDalle;
-  if (has_transformer) {
-    settle_text_tokenizer(checkpoint, options->text_tokenizer);
-  }
-  const Dalle model = has_transformer ? load_dalle(checkpoint)
-                                      : Dalle{.image_tokenizer = load_image_tokenizer(checkpoint)};
+  const Dalle model = load_models(checkpoint, options->text_tokenizer);
   std::string flags;
   if (options->to == Target::kOurs) {
     checkpoint.write(output);
-  } else if (has_transformer) {
+  } else if (model.transformer) {
     flags = export_dalle(model, output, options->axial_positional_embedding);
   } else {
     export_vae(*model.image_tokenizer, output);

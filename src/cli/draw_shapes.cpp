@@ -31,16 +31,11 @@ int draw_shapes_command(const Arguments& arguments) {
                                 .example = "dalle draw_shapes --output_dir shapes --count 3000"},
                                arguments);
   if (options) {
-    if (std::filesystem::is_directory(options->output_dir) &&
-        !std::filesystem::is_empty(options->output_dir)) {
-      throw InputError(
-          options->output_dir,
-          " is not empty, and its files could be overwritten. Choose another --output_dir.");
-    }
+    require_empty_folder(options->output_dir, "--output_dir");
     std::set<std::string> left_out;
     if (!options->hold_out.empty()) {
       left_out = shapes::held_out_captions();
-      require_writable_folder(std::filesystem::absolute(options->hold_out).parent_path());
+      require_writable_parent(options->hold_out);
       write_file(options->hold_out, join({left_out.begin(), left_out.end()}, "\n") + "\n");
     }
     shapes::write_data_set(options->output_dir, options->count, options->seed, left_out);

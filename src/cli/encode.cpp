@@ -1,6 +1,7 @@
 #include "dalle/checkpoint/models.h"
 #include "dalle/checkpoint/open.h"
 #include "dalle/core/log.h"
+#include "dalle/logs/file_names.h"
 #include "data_flags.h"
 #include "parse.h"
 
@@ -60,7 +61,7 @@ int encode_command(const Arguments& arguments) {
       load_image_tokenizer(open_checkpoint(options->vae_path, options->import_options));
   require_writable_folder(options->output);
   SkipLog skips(
-      {.file = options->output / "skipped.jsonl", .max_share = options->data.source.max_skipped});
+      {.file = options->output / kSkippedName, .max_share = options->data.source.max_skipped});
   const DataSplit data = options->data.open(skips);
   if (data.cache) {
     throw InputError(options->data.image_text_folder, " is a token cache already");

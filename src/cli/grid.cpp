@@ -32,7 +32,7 @@ int grid_command(const Arguments& arguments) {
   if (options) {
     const std::vector<LabelledImages> entries =
         read_prompt_folders(options->outputs_dir, options->num_images);
-    require_writable_folder(std::filesystem::absolute(options->output).parent_path());
+    require_writable_parent(options->output);
     write_png(options->output, make_labelled_grid(entries, static_cast<int>(options->columns)));
   }
   return 0;

@@ -41,7 +41,7 @@ void print_text_tokenizer(const Checkpoint& checkpoint) {
 }
 
 void print_training(const Checkpoint& checkpoint, const OptionValues& shown) {
-  if (!checkpoint.has_text("position")) {
+  if (!has_training_state(checkpoint)) {
     print("Training:", checkpoint.has_tensor("optimizer.applied_steps")
                            ? "can go on, with Adam's state"
                            : "no optimizer state");

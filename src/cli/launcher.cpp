@@ -104,7 +104,7 @@ class Supervisor {
     }
     int status = WEXITSTATUS(ending);
     if (WIFSIGNALED(ending) && WTERMSIG(ending) == StopSignal::received()) {
-      status = 128 + WTERMSIG(ending);
+      status = status_after(WTERMSIG(ending));
     } else if (WIFSIGNALED(ending)) {
       status = 1;
       if (!killed_) {

@@ -26,9 +26,4 @@ std::optional<Options> parse(const Command& command, const Arguments& arguments)
   return options;
 }
 
-// As shells report a process that a signal ended.
-inline int status_after(int stop_signal) {
-  return stop_signal == 0 ? 0 : 128 + stop_signal;
-}
-
 }  // namespace dalle::cli

@@ -22,7 +22,7 @@ std::string brief_message(const c10::Error& error) {
       message.find("can't allocate memory") != std::string_view::npos) {
     return out_of_memory();
   }
-  return concat(message.substr(0, message.find('\n')), " (--verbose shows where)");
+  return concat(first_line(message), " (--verbose shows where)");
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ int run_command(CommandFunction command, const Arguments& arguments) {
     return 2;
   } catch (const Interrupted&) {
     log::info("Stopped by a signal. The same command goes on from here.");
-    return 128 + StopSignal::received();
+    return status_after(StopSignal::received());
   } catch (const c10::Error& error) {
     log::error(std::ranges::count(arguments, "--verbose") > 0 ? error.what()
                                                               : brief_message(error));

@@ -1,3 +1,4 @@
+#include "dalle/checkpoint/models.h"
 #include "dalle/checkpoint/open.h"
 #include "dalle/data/sample.h"
 #include "dalle/text/unicode.h"
@@ -21,7 +22,7 @@ std::shared_ptr<const TextTokenizer> find_tokenizer(const TokenizeOptions& optio
   if (!options.dalle_path.empty()) {
     Checkpoint checkpoint = open_checkpoint(options.dalle_path, CheckpointKind::kDalle);
     settle_text_tokenizer(checkpoint, options.text_tokenizer);
-    return load_text_tokenizer(checkpoint.text("text_tokenizer"));
+    return stored_text_tokenizer(checkpoint);
   }
   if (auto chosen = chosen_text_tokenizer(options.text_tokenizer)) {
     return chosen;

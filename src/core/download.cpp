@@ -1,11 +1,13 @@
 #include "dalle/core/download.h"
 
-#include <cstdlib>
+#include <thread>
 
+#include "dalle/core/environment.h"
 #include "dalle/core/error.h"
 #include "dalle/core/files.h"
 #include "dalle/core/log.h"
 #include "dalle/core/progress.h"
+#include "dalle/core/stop_signal.h"
 
 namespace dalle {
 namespace {
@@ -15,11 +17,6 @@ namespace fs = std::filesystem;
 constexpr int64_t kMegabyte = 1'000'000;
 constexpr int64_t kMegabytesPerReport = 20;
 constexpr int64_t kMaxDownloadBytes = int64_t{4} << 30;
-
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets one
-  return value == nullptr ? "" : value;
-}
 
 void fetch(const std::string& url, const HttpSettings& settings, const fs::path& destination) {
   HttpStream stream(url, settings);
@@ -49,23 +46,36 @@ void fetch(const std::string& url, const HttpSettings& settings, const fs::path&
   progress.finish(received / kMegabyte);
 }
 
+// The ranks of one machine all want the file at once. This polls, because a rank that gets no
+// processor time counts as stalled.
+void take_lock(const fs::path& path, std::optional<FileLock>& lock) {
+  for (bool said = false; lock.emplace(path).held_elsewhere(); said = true) {
+    if (!said) {
+      log::info(concat("Waiting for another process's download into ", path.parent_path()));
+    }
+    StopSignal::check();
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+}
+
 }  // namespace
 
 fs::path cached_download(const Download& download) {
-  if (environment("HOME").empty()) {
+  if (environment_variable("HOME").empty()) {
     throw InputError("cannot look for ", download.name, " in ~/.cache/dalle: HOME is not set");
   }
-  const fs::path folder = fs::path(environment("HOME")) / ".cache/dalle";
+  const fs::path folder = fs::path(environment_variable("HOME")) / ".cache/dalle";
   fs::path path = folder / download.name;
   if (fs::exists(path)) {
     return path;
   }
   require_writable_folder(folder);
-  const FileLock lock(folder / concat(".", download.name, ".lock"));
-  if (lock.held_elsewhere()) {
-    throw InputError("another run is downloading ", path, ". Start again when it has finished.");
+  std::optional<FileLock> lock;
+  take_lock(folder / concat(".", download.name, ".lock"), lock);
+  if (fs::exists(path)) {
+    return path;
   }
-  const std::string mirror = environment("DALLE_MIRROR");
+  const std::string mirror = environment_variable("DALLE_MIRROR");
   const std::string url = mirror.empty() ? download.url : concat(mirror, "/", download.name);
   log::info(concat("Downloading ", url, " to ", path));
   try {

@@ -84,6 +84,18 @@ void require_writable_folder(const fs::path& folder) {
   fs::remove(probe);
 }
 
+void require_writable_parent(const fs::path& file) {
+  require_writable_folder(fs::absolute(file).parent_path());
+}
+
+void require_empty_folder(const fs::path& folder, std::string_view flag) {
+  require_writable_folder(folder);
+  if (!fs::is_empty(folder)) {
+    throw InputError(folder, " is not empty, and its files could be overwritten. Choose another ",
+                     flag, ".");
+  }
+}
+
 AtomicFile::AtomicFile(fs::path path, Durability durability)
     : path_(std::move(path)),
       partial_path_(path_.string() + ".partial"),

@@ -150,9 +150,7 @@ std::string_view HttpStream::read() {
 void HttpStream::wait_before_retry(const std::string& cause) {
   const double seconds =
       std::min(kLongestWait, std::ldexp(settings_.first_wait, static_cast<int>(failures_++)));
-  // A signed address keeps its secret after the question mark.
-  log::warn(
-      concat(url_.substr(0, url_.find('?')), ": ", cause, ". Trying again in ", seconds, " s."));
+  log::warn(concat(without_query(url_), ": ", cause, ". Trying again in ", seconds, " s."));
   for (const Stopwatch waited; waited.seconds() < seconds;) {
     check_cancelled(settings_);
     std::this_thread::sleep_for(std::chrono::milliseconds(10));

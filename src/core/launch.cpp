@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
 #include "dalle/core/options.h"
 #include "dalle/core/random.h"
@@ -96,11 +95,6 @@ void find_meeting_place(const Environment& variable, Launch& launch) {
 
 }  // namespace
 
-std::string environment_variable(const std::string& name) {
-  const char* value = std::getenv(name.c_str());  // NOLINT(concurrency-mt-unsafe): we set none
-  return value == nullptr ? "" : value;
-}
-
 Launch read_launch(const Environment& variable) {
   const auto* launcher = std::ranges::find_if(kLaunchers, [&](const Launcher& names) {
     return !variable(names.ranks).empty() && !variable(names.rank).empty();
@@ -117,8 +111,9 @@ Launch read_launch(const Environment& variable) {
   }
   const Range<int64_t> any_rank{0, launch.ranks - 1};
   launch.rank = number_in(variable, launcher->rank, any_rank).value();
-  launch.local_rank = number_in(variable, launcher->local_rank, any_rank)
-                          .value_or(number_in(variable, "SLURM_LOCALID", any_rank).value_or(0));
+  const char* local_rank =
+      variable(launcher->local_rank).empty() ? "SLURM_LOCALID" : launcher->local_rank;
+  launch.local_rank = number_in(variable, local_rank, any_rank).value_or(0);
   launch.local_ranks = number_in(variable, launcher->local_ranks, {1, launch.ranks});
   if (const std::optional<int> machines =
           number_in(variable, "SLURM_STEP_NUM_NODES", {1, Launch::kMaxRanks});

@@ -1,5 +1,8 @@
 #include "dalle/core/strings.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -45,11 +48,11 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 }
 
 std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
-  std::string joined;
-  for (size_t index = 0; index < pieces.size(); ++index) {
-    joined.append(index == 0 ? "" : separator).append(pieces[index]);
-  }
-  return joined;
+  return fmt::to_string(fmt::join(pieces, separator));
+}
+
+std::string_view first_line(std::string_view text) {
+  return text.substr(0, text.find('\n'));
 }
 
 std::string ascii_lower(std::string_view text) {

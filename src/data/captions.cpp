@@ -2,7 +2,6 @@
 
 namespace dalle {
 
-// Loader threads call this, so it uses no tensor operation that would start threads of its own.
 torch::Tensor encode_captions(const TextTokenizer& tokenizer,
                               const std::vector<std::string>& captions, int64_t length) {
   torch::Tensor text = torch::empty({std::ssize(captions), length}, torch::kLong);

@@ -1,7 +1,6 @@
 #include "dalle/data/folder.h"
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <unordered_map>
 
@@ -12,11 +11,6 @@ namespace dalle {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Those after .gif cannot be decoded. They are listed so that each is named as skipped.
-constexpr std::array kPictureExtensions{".jpg",  ".jpeg", ".jpe",  ".jfif", ".png",
-                                        ".webp", ".bmp",  ".gif",  ".tif",  ".tiff",
-                                        ".heic", ".heif", ".avif", ".jxl",  ".svg"};
 
 struct FileName {
   explicit FileName(std::string_view name)

@@ -1,89 +1,14 @@
 #include "dalle/data/loader.h"
 
-#include "dalle/core/files.h"
-#include "dalle/core/random.h"
 #include "dalle/core/stop_signal.h"
-#include "dalle/image/codec.h"
-#include "dalle/image/transform.h"
 #include "dalle/runtime/memory.h"
+#include "prepare_example.h"
 
 namespace dalle {
 namespace {
 
 // A large set is judged by this many, which is more than one wholly damaged shard.
 constexpr int64_t kEnoughToJudge = 20'000;
-
-std::vector<SquareCrop> draw_crops(const LoaderSettings& settings, int64_t item) {
-  std::vector<SquareCrop> crops(settings.crops);
-  RandomStream random(settings.seed, "crop", item);
-  for (size_t index = crops.size() > 1 ? 1 : 0; index < crops.size(); ++index) {
-    crops[index] = SquareCrop::draw(settings.min_crop_area, random);
-  }
-  return crops;
-}
-
-std::string picture_bytes(Sample& sample) {
-  try {
-    return sample.bytes.empty() ? read_file(sample.name, kMaxImageFileBytes)
-                                : std::exchange(sample.bytes, {});
-  } catch (const InputError& error) {
-    throw InputError("the file cannot be read: ", error.what());
-  }
-}
-
-std::vector<Image> decode_crops(const std::string& bytes, const LoaderSettings& settings,
-                                int64_t item) {
-  if (settings.image_size == 0) {
-    return {with_channels(decode_image(bytes), settings.channels)};
-  }
-  const std::vector<SquareCrop> crops = draw_crops(settings, item);
-  const double least_area = std::ranges::min(crops, {}, &SquareCrop::area).area;
-  const auto least_side = static_cast<int>(std::ceil(settings.image_size / std::sqrt(least_area)));
-  const Image image = with_channels(decode_image(bytes, least_side), settings.channels);
-  std::vector<Image> images;
-  images.reserve(crops.size());
-  for (const SquareCrop& crop : crops) {
-    images.push_back(crop_and_resize(image, crop, settings.image_size));
-  }
-  return images;
-}
-
-std::vector<int64_t> encode_caption(const std::string& caption, const LoaderSettings& settings,
-                                    int64_t item) {
-  if (settings.bpe_dropout > 0) {
-    RandomStream random(settings.seed, "bpe dropout", item);
-    std::vector<int64_t> ids =
-        dynamic_cast<const DropoutTokenizer&>(*settings.tokenizer)
-            .encode_with_dropout(caption, {.rate = settings.bpe_dropout, .random = &random});
-    // Smaller pieces must not push the caption's end out.
-    if (std::ssize(ids) <= settings.text_length) {
-      return ids;
-    }
-  }
-  return settings.tokenizer->encode(caption);
-}
-
-void prepare(Example& example, const LoaderSettings& settings) {
-  const int64_t item = example.next.item - 1;
-  Sample& sample = example.sample;
-  if (sample.tokens.empty()) {
-    example.crops = decode_crops(picture_bytes(sample), settings, item);
-  } else if (settings.cells > 0) {
-    const int64_t crop =
-        RandomStream(settings.seed, "crop", item).below(std::ssize(sample.tokens) / settings.cells);
-    const auto first = sample.tokens.begin() + crop * settings.cells;
-    sample.tokens = std::vector(first, first + settings.cells);
-  }
-  if (!sample.captions.empty()) {
-    RandomStream random(settings.seed, "caption", item);
-    const std::string& caption = sample.captions[random.below(std::ssize(sample.captions))];
-    example.caption = random.uniform() < settings.null_caption_probability ? "" : caption;
-  }
-  if (settings.tokenizer) {
-    example.text = encode_caption(example.caption, settings, item);
-    example.text.resize(settings.text_length);
-  }
-}
 
 // Copies what `values_of` gives for each example, one after another.
 template <class Element, class ValuesOf>
@@ -116,6 +41,7 @@ Loader::Loader(const DataSet& set, const Reading& reading, LoaderSettings settin
     : settings_(std::move(settings)),
       skips_(skips),
       set_size_(set.size()),
+      is_endless_(reading.shuffle_seed.has_value()),
       reader_(set.read(reading)) {
   // With cells, the set may be a token cache, which has no pictures.
   if (settings_.cells == 0) {
@@ -178,7 +104,11 @@ std::optional<Example> Loader::next_example() {
     ready_.pop_front();
     count(example);
     if (example.sample.fault.empty()) {
+      has_given_ = true;
       return example;
+    }
+    if (is_endless_ && !has_given_ && !settings_.population && tried_ >= set_size_) {
+      return std::nullopt;
     }
   }
 }
@@ -200,7 +130,7 @@ void Loader::start_chunk() {
 void Loader::try_to_prepare(Example& example) const {
   try {
     if (example.sample.fault.empty()) {
-      prepare(example, settings_);
+      prepare_example(example, settings_);
     }
   } catch (const InputError& error) {
     example.sample.fault = error.what();

@@ -6,6 +6,12 @@ torch::Tensor to_pixels(const torch::Tensor& bytes, torch::Device device) {
   return to_device(bytes, device).permute({0, 3, 1, 2}).to(torch::kFloat).div_(255);
 }
 
+torch::Tensor to_pixels(const Image& image, torch::Device device) {
+  return to_pixels(
+      torch::tensor(image.bytes, torch::kByte).view({1, image.height, image.width, image.channels}),
+      device);
+}
+
 std::vector<Image> to_images(const torch::Tensor& pixels) {
   const torch::Tensor bytes =
       pixels.clamp(0, 1).mul(255).round().to(torch::kByte).permute({0, 2, 3, 1}).cpu().contiguous();

@@ -26,7 +26,9 @@ void SkipLog::skip(const std::string& name, const std::string& reason) {
   if (std::ssize(names_) <= settings_.most_warnings) {
     log::warn(concat("skipping ", std::filesystem::path(name), ": ", reason));
   } else if (std::ssize(names_) - 1 == settings_.most_warnings) {
-    log::warn(concat("skipping more; ", settings_.file, " names them all"));
+    log::warn(concat("skipping more; ",
+                     settings_.file.empty() ? "dalle check_data" : concat(settings_.file),
+                     " names them all"));
   }
   const std::string line = nlohmann::json{{"name", name}, {"reason", reason}}.dump(
       -1, ' ', /*ensure_ascii=*/false, nlohmann::json::error_handler_t::replace);

@@ -165,7 +165,7 @@ void write_report(const std::vector<fs::path>& runs, const fs::path& output) {
   }
   require_replaceable(output);
   const std::string html = page(read_runs(runs));
-  require_writable_folder(fs::absolute(output).parent_path());
+  require_writable_parent(output);
   write_file(output, html);
 }
 

@@ -10,6 +10,7 @@
 
 #include "dalle/core/error.h"
 #include "dalle/core/files.h"
+#include "dalle/logs/file_names.h"
 #include "dalle/text/unicode.h"
 
 namespace dalle {
@@ -18,7 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
-constexpr const char* kMetricsName = "metrics.jsonl";
 constexpr size_t kMaxLineBytes = 1 << 20;
 constexpr double kMaxStep = 1e15;
 
@@ -169,15 +169,14 @@ void read_settings(const fs::path& path, RunLog& log) {
 }
 
 void find_previews(RunLog& log) {
-  constexpr std::string_view kPrefix = "step_";
   for (const fs::path& path : entries_of(log.folder)) {
     const std::string name = path.filename().string();
-    if (!name.starts_with(kPrefix)) {
+    if (!name.starts_with(kPreviewPrefix)) {
       continue;
     }
     int64_t step = 0;
     const auto [rest, error] =
-        std::from_chars(name.data() + kPrefix.size(), name.data() + name.size(), step);
+        std::from_chars(name.data() + kPreviewPrefix.size(), name.data() + name.size(), step);
     if (error == std::errc() && std::string_view(rest) == ".png") {
       log.previews[step] = path;
     }
@@ -228,10 +227,10 @@ std::vector<fs::path> find_log_folders(const fs::path& run) {
 RunLog read_run_log(const fs::path& folder) {
   RunLog log{.folder = folder};
   read_metrics(log);
-  if (const fs::path path = folder / "skipped.jsonl"; is_there(path)) {
+  if (const fs::path path = folder / kSkippedName; is_there(path)) {
     read_skipped(path, log);
   }
-  if (const fs::path path = folder / "settings.json"; is_there(path)) {
+  if (const fs::path path = folder / kSettingsName; is_there(path)) {
     read_settings(path, log);
   }
   find_previews(log);

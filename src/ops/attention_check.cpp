@@ -88,8 +88,7 @@ std::string self_check(const AttentionFunction& attention, torch::Device device,
       }
     }
   } catch (const std::exception& error) {
-    const std::string_view message = error.what();
-    return concat("it threw: ", message.substr(0, message.find('\n')));
+    return concat("it threw: ", first_line(error.what()));
   }
   return "";
 }

@@ -16,13 +16,12 @@ struct HeldKernel : torch::CustomClassHolder {
 struct LinearMap : torch::autograd::Function<LinearMap> {
   static Tensor forward(AutogradContext* context, const Tensor& input,
                         const c10::intrusive_ptr<HeldKernel>& held) {
-    context->saved_data["kernel"] = c10::IValue::make_capsule(held);
+    keep(context, held);
     return held->run(input, /*backwards=*/false);
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& upstream) {
-    const auto held =
-        c10::static_intrusive_pointer_cast<HeldKernel>(context->saved_data["kernel"].toCapsule());
+    const auto held = kept<HeldKernel>(context);
     return {held->run(upstream[0], /*backwards=*/true), Tensor()};
   }
 };

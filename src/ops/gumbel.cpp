@@ -1,7 +1,6 @@
 #include "dalle/ops/gumbel.h"
 
 #include "autograd.h"
-#include "dalle/kernels/cpu/gumbel.h"
 
 namespace dalle {
 namespace {
@@ -44,6 +43,21 @@ Tensor plain_gumbel_softmax(const Tensor& logits, double temperature, const Nois
       .add_(logits)
       .div_(temperature)
       .softmax(-1);
+}
+
+Tensor gumbel_draw(const Tensor& logits, double temperature, CandidateFilter filter,
+                   const NoiseKey& noise) {
+  Tensor tokens = torch::empty({logits.size(0), logits.size(1)}, torch::kLong);
+  for (int64_t prompt = 0; prompt < logits.size(0); ++prompt) {
+    const Tensor rows = logits[prompt].contiguous();
+    draw_candidates({.rows = rows_of(rows),
+                     .logits = floats_of(rows),
+                     .seed = noise.seed,
+                     .first_sample = noise.first_sample,
+                     .temperature = static_cast<float>(temperature)},
+                    filter, tokens.data_ptr<int64_t>() + prompt * logits.size(1));
+  }
+  return tokens;
 }
 
 }  // namespace dalle

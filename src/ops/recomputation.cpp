@@ -54,13 +54,12 @@ struct Recomputation : torch::autograd::Function<Recomputation> {
   static Tensor forward(AutogradContext* context, const Tensor& input, at::TensorList /*weights*/,
                         const c10::intrusive_ptr<Segment>& segment) {
     context->save_for_backward({input});
-    context->saved_data["segment"] = c10::IValue::make_capsule(segment);
+    keep(context, segment);
     return std::exchange(segment->result, {});
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& upstream) {
-    const auto segment =
-        c10::static_intrusive_pointer_cast<Segment>(context->saved_data["segment"].toCapsule());
+    const auto segment = kept<Segment>(context);
     const Tensor input = as_leaf(context->get_saved_variables()[0]);
     variable_list sources = segment->weights;
     if (input.requires_grad()) {

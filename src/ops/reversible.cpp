@@ -1,18 +1,14 @@
 #include "dalle/ops/reversible.h"
 
 #include <torch/csrc/autograd/autograd.h>
-#include <torch/csrc/autograd/custom_function.h>
 
 #include <array>
 
+#include "autograd.h"
 #include "dalle/runtime/autocast.h"
 
 namespace dalle {
 namespace {
-
-using torch::Tensor;
-using torch::autograd::AutogradContext;
-using torch::autograd::variable_list;
 
 // Branch i adds to stream i % 2.
 using Streams = std::array<Tensor, 2>;
@@ -38,13 +34,12 @@ struct ReversibleStack : torch::autograd::Function<ReversibleStack> {
     const AutocastScope precision(input.device(), network->compute_type);
     const Streams streams = run_branches(input, network->branches);
     context->save_for_backward({streams[0], streams[1]});
-    context->saved_data["network"] = c10::IValue::make_capsule(network);
+    keep(context, network);
     return (streams[0] + streams[1]) / 2;
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& upstream) {
-    const auto network =
-        c10::static_intrusive_pointer_cast<Network>(context->saved_data["network"].toCapsule());
+    const auto network = kept<Network>(context);
     variable_list streams = context->get_saved_variables();
     Streams grads;
     grads.fill(upstream[0] / 2);

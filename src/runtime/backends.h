@@ -12,6 +12,10 @@ using Store = c10::intrusive_ptr<c10d::Store>;
 using Backend = c10::intrusive_ptr<c10d::Backend>;
 using Milliseconds = std::chrono::milliseconds;
 
+inline Milliseconds in_milliseconds(double seconds) {
+  return std::chrono::ceil<Milliseconds>(std::chrono::duration<double>(seconds));
+}
+
 // Where the ranks leave their addresses for each other.
 Store open_store(const Launch& launch, Milliseconds timeout);
 Backend connect_gloo(const Store& store, const Launch& launch, Milliseconds timeout);

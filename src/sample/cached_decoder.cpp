@@ -101,9 +101,8 @@ void CachedDecoder::record_step() {
       throw std::runtime_error("it failed its self-check");
     }
   } catch (const std::exception& error) {
-    const std::string_view reason = error.what();
-    log::warn(concat("cannot replay the decoding step as a graph: ",
-                     reason.substr(0, reason.find('\n')), ". Sampling will be slower."));
+    log::warn(concat("cannot replay the decoding step as a graph: ", first_line(error.what()),
+                     ". Sampling will be slower."));
     replay_ = nullptr;
     recorder_ = nullptr;
   }

@@ -12,7 +12,6 @@
 #include "dalle/runtime/autocast.h"
 #include "dalle/runtime/memory.h"
 #include "dalle/sample/caption_completion.h"
-#include "dalle/sample/logit_filters.h"
 #include "dalle/sample/output_folder.h"
 #include "dalle/sample/reranker.h"
 #include "dalle/text/unicode.h"
@@ -60,9 +59,7 @@ torch::Tensor encode_primer(const Dalle& model, const GenerateOptions& options) 
   try {
     const Image image = crop_and_resize(
         with_channels(read_image(options.prime_image), geometry.channels), {}, geometry.image_size);
-    const torch::Tensor bytes = torch::tensor(image.bytes, torch::kByte)
-                                    .view({1, image.height, image.width, image.channels});
-    return model.image_tokenizer->encode(to_pixels(bytes, model.transformer->device()))[0].narrow(
+    return model.image_tokenizer->encode(to_pixels(image, model.transformer->device()))[0].narrow(
         0, 0, count);
   } catch (const InputError& error) {
     throw InputError("--prime_image ", options.prime_image, ": ", error.what());
@@ -140,7 +137,7 @@ std::vector<std::filesystem::path> generate(GenerateOptions options) {
   if (options.dalle_path.empty()) {
     throw InputError("--dalle_path is required: the dalle.safetensors that train_dalle wrote");
   }
-  top_k_count(options.sampling.top_k, 1);  // refuses a bad value before the model is loaded
+  options.sampling.validate();
   std::vector<std::string> prompts = split_prompts(options.text);
   if (prompts.empty() && !options.gentxt) {
     throw InputError("--text is required: one prompt, or several separated by |");

@@ -2,8 +2,8 @@
 
 #include <torch/utils.h>
 
-#include "dalle/kernels/cpu/gumbel.h"
 #include "dalle/ops/cpu_kernels.h"
+#include "dalle/ops/gumbel.h"
 #include "dalle/sample/logit_filters.h"
 
 namespace dalle {
@@ -32,24 +32,18 @@ void SamplingOptions::declare(OptionSet& options) {
       "Guidance towards the prompt; 1 is none. Needs a model trained with --null_cond_prob");
 }
 
+void SamplingOptions::validate() const {
+  top_k_count(top_k, 1);
+}
+
 Tensor draw_token(const Tensor& logits, const Transformer& model, const SamplingOptions& options,
                   const NoiseKey& noise) {
   const int64_t kept = kept_count(model, options);
   if (kept == 1 || !suits_cpu_kernels(logits)) {
     return plain_draw_token(logits, model, options, noise);
   }
-  Tensor tokens = torch::empty({logits.size(0), logits.size(1)}, torch::kLong);
-  for (int64_t prompt = 0; prompt < logits.size(0); ++prompt) {
-    const Tensor rows = logits[prompt].contiguous();
-    draw_candidates({.rows = rows_of(rows),
-                     .logits = floats_of(rows),
-                     .seed = noise.seed,
-                     .first_sample = noise.first_sample,
-                     .temperature = static_cast<float>(options.temperature)},
-                    {.count = kept, .mass = static_cast<float>(options.top_p)},
-                    tokens.data_ptr<int64_t>() + prompt * logits.size(1));
-  }
-  return tokens;
+  return gumbel_draw(logits, options.temperature,
+                     {.count = kept, .mass = static_cast<float>(options.top_p)}, noise);
 }
 
 // The largest of logit plus Gumbel noise is a draw from the softmax. Unlike a search of the

@@ -3,8 +3,6 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
-#include <cctype>
-
 #include "dalle/core/error.h"
 
 namespace dalle {
@@ -30,12 +28,14 @@ void require_short_result(size_t bytes) {
   }
 }
 
-Regex::Regex(std::string_view pattern) {
+Regex::Regex(std::string_view pattern)
+    : Regex(pattern, PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C) {}
+
+Regex::Regex(std::string_view pattern, uint32_t flags) {
   int error = 0;
   PCRE2_SIZE offset = 0;
   pcre2_code* code =
-      pcre2_compile(bytes_of(pattern), pattern.size(),
-                    PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &error, &offset, nullptr);
+      pcre2_compile(bytes_of(pattern), pattern.size(), flags, &error, &offset, nullptr);
   if (code == nullptr) {
     throw InputError("cannot use the expression '", pattern.substr(0, 100),
                      "': ", error_message(error));
@@ -43,15 +43,8 @@ Regex::Regex(std::string_view pattern) {
   code_ = std::shared_ptr<pcre2_code>(code, pcre2_code_free);
 }
 
-std::string Regex::literal(std::string_view text) {
-  std::string pattern;
-  for (const char byte : text) {
-    if (std::ispunct(static_cast<unsigned char>(byte)) != 0) {
-      pattern += '\\';
-    }
-    pattern += byte;
-  }
-  return pattern;
+Regex Regex::literal(std::string_view text) {
+  return {text, PCRE2_UTF | PCRE2_LITERAL};
 }
 
 std::vector<Regex::Piece> Regex::cut(std::string_view text) const {

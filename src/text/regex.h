@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
@@ -16,8 +17,8 @@ class Regex {
  public:
   // A pattern that does not compile, and later text that is not UTF-8, is an InputError.
   explicit Regex(std::string_view pattern);
-  // The pattern that matches `text` and nothing else.
-  static std::string literal(std::string_view text);
+  // Matches `text` and nothing else.
+  static Regex literal(std::string_view text);
 
   struct Piece {
     std::string_view text;
@@ -33,6 +34,8 @@ class Regex {
   std::string replace(std::string_view text, std::string_view replacement) const;
 
  private:
+  Regex(std::string_view pattern, uint32_t flags);
+
   std::shared_ptr<void> code_;
 };
 

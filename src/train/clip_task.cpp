@@ -44,7 +44,10 @@ class ClipTask final : public Task {
     double count = 0;
     while (count < static_cast<double>(data_.validation().size())) {
       StopSignal::check();
-      const Batch batch = batches.next().value();
+      const Batch batch = batches.next().value_or(Batch{});
+      if (batch.size() == 0) {
+        break;
+      }
       const Tensor logits = logits_of(batch);
       const Tensor picked = batch.text.index_select(0, logits.argmax(0).cpu());
       right += (picked == batch.text).all(1).sum().item<double>();

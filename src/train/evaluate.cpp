@@ -177,18 +177,15 @@ void EvaluateOptions::declare(OptionSet& options) {
 
 Metrics evaluate(EvaluateOptions options) {
   declared(options).validate();
+  options.sampling.validate();
   if (options.input.empty() || options.image_text_folder.empty()) {
     throw InputError("name the checkpoint to measure, and its samples with --image_text_folder");
   }
   Checkpoint checkpoint = open_checkpoint(options.input);
-  const bool has_transformer = checkpoint.kind() == CheckpointKind::kDalle;
-  if (has_transformer) {
-    settle_text_tokenizer(checkpoint, options.text_tokenizer);
-  } else if (!options.clip.empty()) {
+  const Dalle model = load_models(checkpoint, options.text_tokenizer);
+  if (!model.transformer && !options.clip.empty()) {
     throw InputError("--clip scores a transformer's samples, and ", checkpoint.path(), " has none");
   }
-  const Dalle model = has_transformer ? load_dalle(checkpoint)
-                                      : Dalle{.image_tokenizer = load_image_tokenizer(checkpoint)};
   const auto clip = options.clip.empty() ? nullptr : load_clip(open_checkpoint(options.clip));
 
   const Runtime runtime = start_runtime(options.runtime);
@@ -197,7 +194,7 @@ Metrics evaluate(EvaluateOptions options) {
   Evaluation evaluation(options, checkpoint, runtime);
   model.image_tokenizer->to(runtime.device);
   evaluation.measure_tokenizer(*model.image_tokenizer);
-  if (has_transformer) {
+  if (model.transformer) {
     model.to(runtime.device);
     evaluation.measure_transformer(model);
   }

@@ -9,7 +9,8 @@
 namespace dalle {
 
 TrainingFlops count_training_flops(Transformer& model) {
-  return count_training_flops(model.options(), model.tokens(), model.sparse_layout());
+  return count_training_flops(model.options(), model.tokens(), model.sparse_layout(),
+                              model.recomputes());
 }
 
 void profile_flops(Transformer& model, const Runtime& runtime, int64_t batch_size) {

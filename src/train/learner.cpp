@@ -2,6 +2,7 @@
 
 #include <torch/utils.h>
 
+#include "dalle/checkpoint/models.h"
 #include "dalle/runtime/autocast.h"
 
 namespace dalle {
@@ -67,7 +68,7 @@ Learner::Learner(Task& task, const SharedBatch& batch, const RunFolder& folder,
 
 void Learner::load(const Checkpoint& checkpoint) {
   const bool had_muon = checkpoint.values("run")["optimizer"] == "muon";
-  if (checkpoint.has_text("position") &&
+  if (has_training_state(checkpoint) &&
       had_muon != (options_.optimizer.optimizer == OptimizerKind::kMuon)) {
     throw InputError("--optimizer cannot change ", had_muon ? "from" : "to",
                      " muon within a run. Leave it out, or start a new run with --init_from.");

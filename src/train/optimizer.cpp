@@ -2,6 +2,8 @@
 
 #include <torch/utils.h>
 
+#include "dalle/checkpoint/models.h"
+#include "dalle/core/log.h"
 #include "dalle/runtime/deterministic.h"
 
 namespace dalle {
@@ -89,6 +91,14 @@ Optimizer::Optimizer(const torch::nn::Module& model, const OptimizerOptions& opt
       prefix_(prefix),
       ranks_(*placement.shared_among) {
   add_weights(model, placement.offload_folder);
+  if (ranks_.count() > 1) {
+    int64_t held = 0;
+    for (const Weight& weight : weights_) {
+      held += owns(weight) ? weight.values.numel() : 0;
+    }
+    log::info(
+        concat("Rank ", ranks_.rank(), " keeps the optimizer's state for ", held, " parameters"));
+  }
   const auto on_device = torch::device(model.parameters().at(0).device());
   applied_steps_ = torch::zeros({}, on_device.dtype(torch::kLong));
   loss_scale_ = torch::full({}, kInitialLossScale, on_device.dtype(torch::kFloat));
@@ -262,7 +272,7 @@ void Optimizer::save(Checkpoint& checkpoint) const {
 
 void Optimizer::load(const Checkpoint& checkpoint) const {
   // An imported model has Adam's moments at most.
-  const bool has_all = checkpoint.has_text("position");
+  const bool has_all = has_training_state(checkpoint);
   for (const auto& [name, counter] : counters()) {
     if (has_all || checkpoint.has_tensor(name)) {
       checkpoint.load_tensor(name, counter);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "dalle/checkpoint/models.h"
 #include "dalle/core/log.h"
 #include "dalle/core/progress.h"
 
@@ -25,7 +26,7 @@ Position Position::at_start(const std::optional<Checkpoint>& resumed, int64_t ep
   if (!resumed) {
     return {.epoch_size = epoch_size};
   }
-  if (!resumed->has_text("position")) {
+  if (!has_training_state(*resumed)) {
     const std::string name = "optimizer.applied_steps";
     const bool has_state = resumed->has_tensor(name);
     log::info(concat("Training ", resumed->path(), " further, from step 0, with ",

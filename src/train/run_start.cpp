@@ -101,7 +101,7 @@ bool RunStart::goes_ahead(const Footprint& footprint, const ImageGeometry& pictu
     return true;
   }
   require_memory(plan.host, "saving this model, and any offloading,",
- "Try --optimizer adamw8bit, or a smaller model.");
+                 "Try --optimizer adamw8bit, or a smaller model.");
   if (const auto room = static_cast<double>(runtime_.info.memory_bytes); plan.total() > room) {
     log::warn(concat("training may need ", format_bytes(plan.total()), ", and the GPU has ",
                      format_bytes(room), ". ", kMemoryAdvice));

@@ -23,7 +23,7 @@ void prepare(TrainClipOptions& options, RunStart& run) {
   const Runtime& runtime = run.open_device();
   TrainingData* data = run.open_data(options.image_text_folder, /*captioned=*/true);
   std::shared_ptr<const TextTokenizer> tokenizer =
-      resumed ? load_text_tokenizer(resumed->text("text_tokenizer"))
+      resumed ? stored_text_tokenizer(*resumed)
               : chosen_text_tokenizer(options.captions.text_tokenizer);
   if (data != nullptr) {
     data->require_pictures();

@@ -3,6 +3,7 @@
 #include "dalle/core/log.h"
 #include "dalle/core/random.h"
 #include "dalle/data/shapes.h"
+#include "dalle/logs/file_names.h"
 
 namespace dalle {
 
@@ -12,7 +13,7 @@ TrainingData::TrainingData(const Request& request, const TrainOptions& options,
       shared_batch_(*request.ranks, options.batch_size),
       workers_(options.num_workers),
       cache_folder_(folder.logs() / "token_cache"),
-      skips_({.file = options.scaling.dry_run ? "" : folder.logs() / "skipped.jsonl",
+      skips_({.file = options.scaling.dry_run ? "" : folder.logs() / kSkippedName,
               .max_share = options.source.max_skipped}) {
   constexpr Range<int64_t> kSyntheticSamples{600, 50'000};
   const bool validates_apart = !options.val_folder.empty() || !options.val_captions.empty();

@@ -4,15 +4,17 @@
 
 #include <iomanip>
 
+#include "dalle/logs/file_names.h"
+
 namespace dalle {
 
 TrainingLog::TrainingLog(const RunFolder& folder, int64_t first_step, OptionValues settings)
     : folder_(folder.logs()),
-      metrics_(folder_ / "metrics.jsonl", first_step),
+      metrics_(folder_ / kMetricsName, first_step),
       events_(folder_, first_step) {
   events_.add_settings(first_step, settings);
   settings["trainer"] = checkpoint_kind_name(folder.kind());
-  write_file(folder_ / "settings.json",
+  write_file(folder_ / kSettingsName,
              nlohmann::json(settings).dump(2, ' ', /*ensure_ascii=*/false,
                                            nlohmann::json::error_handler_t::replace));
 }
@@ -23,7 +25,7 @@ void TrainingLog::write(int64_t step, const Metrics& metrics) {
 }
 
 std::filesystem::path TrainingLog::preview_path(int64_t step) const {
-  return folder_ / concat("step_", std::setfill('0'), std::setw(7), step, ".png");
+  return folder_ / concat(kPreviewPrefix, std::setfill('0'), std::setw(7), step, ".png");
 }
 
 }  // namespace dalle

@@ -176,7 +176,7 @@ void declare_model_name(OptionSet& options, std::string& name) {
 void settle_model_options(TrainVaeOptions& options, std::optional<Checkpoint>& resumed) {
   const Names chosen = chosen_options(options);
   const OptionSet flags = declared(options);
-  const bool fine_tunes = resumed && !resumed->has_text("position");
+  const bool fine_tunes = resumed && !has_training_state(*resumed);
   if (resumed && !chosen.contains("model")) {
     flags.assign("model", name_in(*resumed));
   }

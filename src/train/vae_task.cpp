@@ -77,9 +77,10 @@ class VaeTask final : public Task {
   TaskLoss loss(const Batch& batch, int64_t step, const NoiseKey& noise) override {
     const Tensor pixels = to_pixels(batch.images, device_);
     VaeLossOptions weights = options_.loss;
-    // The KL term is a sum over the batch, where the others are means.
-    weights.kl_loss_weight *=
-        options_.annealing.kl_factor_at(step) / data_.shared_batch().share().fraction();
+    // The KL term is a sum over all of a step's samples, where the others are means.
+    weights.kl_loss_weight *= options_.annealing.kl_factor_at(step) *
+                              static_cast<double>(options_.training.ga_steps) /
+                              data_.shared_batch().share().fraction();
     weights.recomputes = options_.training.scaling.activation_checkpointing;
     const VaeLoss own =
         model_->loss(pixels, weights, options_.annealing.temperature_at(step), noise);

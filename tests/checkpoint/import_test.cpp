@@ -9,6 +9,7 @@
 #include "dalle/models/transformer/rotary.h"
 #include "support/expectations.h"
 #include "support/tensors.h"
+#include "support/tiny_models.h"
 #include "support/tiny_run.h"
 
 namespace dalle {
@@ -268,7 +269,14 @@ TEST_F(Import, DalleLightningsModelsMayHaveSpareTextTokens) {
 TEST_F(Import, ASmallFileCannotAskForAHugeNetwork) {
   Entries weights = weights_of("discrete_vae.pt");
   weights["encoder.0.0.weight"] = torch::zeros({8192, 3, 1, 1});
-  expect_import_refused(write({{"weights", dict(weights)}}), "too few weights");
+  expect_refused(
+      [&] { load_image_tokenizer(open_checkpoint(write({{"weights", dict(weights)}}))); },
+      "its settings describe");
+
+  Checkpoint ours(CheckpointKind::kVae);
+  ours.put_text("image_tokenizer_type", "openai");
+  ours.put_values("image_tokenizer", {{"num_tokens", "1000000"}});
+  expect_refused([&] { load_image_tokenizer(ours); }, "its settings describe");
 }
 
 TEST_F(Import, AnExportHasTheOriginalsNamesAndWeights) {
@@ -283,12 +291,26 @@ TEST_F(Import, AnExportHasTheOriginalsNamesAndWeights) {
     EXPECT_EQ(open_checkpoint(scratch_ / name).values("transformer"),
               open_checkpoint(reference(name)).values("transformer"));
   }
+}
+
+TEST_F(Import, AnExportRefusesWhatTheOriginalLacks) {
   const auto exporting = [&](const std::string& name) {
     return
         [this, name] { export_dalle(load(reference(name)), scratch_ / "x", AxialSpelling::kDot); };
   };
   expect_refused(exporting(old_), "centred window");
-  expect_refused(exporting("v0_sparse_vqgan_fp16.pt"), "VQGAN");
+  expect_refused(exporting("v0_sparse_vqgan_fp16.pt"), "is not a dvae");
+  Dalle model = load(reference("v1_shift_rotary.pt"));
+  for (const auto& [flag, value] : OptionValues{
+           {"ff_dim", "7"}, {"conv_kernel_size", "3"}, {"qk_norm", "on"}, {"skip_padding", "on"}}) {
+    model.transformer =
+        tiny_transformer(AttentionType::kFull, model.token_space(), {{flag, value}});
+    expect_refused([&] { export_dalle(model, scratch_ / "x", AxialSpelling::kDot); }, "--" + flag);
+  }
+}
+
+TEST_F(Import, ATransformersPicturesKeepTheirSize) {
+  expect_refused([&] { open_checkpoint(reference(old_), {.image_size = 512}); }, "cannot change");
 }
 
 TEST_F(Import, ImportedModelsTrainOnFromTheirWeightsAndAdamsState) {

@@ -29,7 +29,7 @@ const std::map<std::string, std::string> kTestedElsewhere{
     {"force_precision", "Precision.OnlyTheFlagForcesFp16OnAnA100"},
     {"activation_checkpointing", "MemoryOptions.RecomputingChangesNoLossAndKeepsLess"},
     {"shard_optimizer", "OptimizerState.ShrinksAsEachOptionSays"},
-    {"offload_optimizer", "OptimizerState.ShrinksAsEachOptionSays"},
+    {"offload_optimizer", "MemoryOptions.OffloadingChangesNoLossAndKeepsLess"},
     {"rank_timeout", "Failures.AStoppedRankEndsTheOthersAfterTheTimeout"},
     {"max_time", "Training.StopsAtWhicheverLimitComesFirst"}};
 

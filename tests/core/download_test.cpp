@@ -3,7 +3,9 @@
 #include <gmock/gmock.h>
 
 #include <atomic>
+#include <future>
 
+#include "dalle/core/files.h"
 #include "support/loopback_server.h"
 
 namespace dalle {
@@ -20,6 +22,18 @@ TEST(Download, FollowsARedirectAndFetchesOnlyOnce) {
   EXPECT_EQ(cached_download({.name = "model"}), server.cache() / "model");
   EXPECT_EQ(contents(cached_download({.name = "model"})), "weights");
   EXPECT_EQ(requests, 2);
+}
+
+TEST(Download, WaitsForAnotherProcessAndTakesItsFile) {
+  const LoopbackServer server(
+      [](const LoopbackServer::Request& /*request*/) { return LoopbackServer::ok("ours"); });
+  require_writable_folder(server.cache());
+  std::optional<FileLock> other(server.cache() / ".model.lock");
+  auto path = std::async(std::launch::async, [] { return cached_download({.name = "model"}); });
+  EXPECT_EQ(path.wait_for(std::chrono::milliseconds(200)), std::future_status::timeout);
+  write_file(server.cache() / "model", "theirs");
+  other.reset();
+  EXPECT_EQ(contents(path.get()), "theirs");
 }
 
 TEST(Download, AFailureNamesItsCauseAndLeavesNoFile) {

@@ -22,6 +22,7 @@ TEST(Launch, ReadsEachLaunchersVariables) {
                                          {"MASTER_ADDR", "head"},
                                          {"MASTER_PORT", "1234"},
                                          {"SLURM_STEP_NUM_TASKS", "2"},
+                                         {"SLURM_LOCALID", "9"},
                                          {"SLURM_PROCID", "1"}});
   EXPECT_EQ(place_of(torchrun), "5/8 local 1 at head");
   EXPECT_EQ(torchrun.port, 1234);

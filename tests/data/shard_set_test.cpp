@@ -44,6 +44,8 @@ TEST_F(Shards, NamesExpandWithoutAShell) {
               ElementsAre("$(a)/x-08.tar", "$(a)/x-09.tar", "$(a)/x-10.tar", "$(a)/y-08.tar",
                           "$(a)/y-09.tar", "$(a)/y-10.tar", testing::EndsWith("/bucket/0.tar"),
                           testing::StartsWith("http")));
+  EXPECT_THAT(list_shards("http://[::1]:80/a.tar::b.tar", skips_),
+              testing::ElementsAre("http://[::1]:80/a.tar", "b.tar"));
   const auto listing = [&](const std::string& source) {
     return [this, source] { list_shards(source, skips_); };
   };

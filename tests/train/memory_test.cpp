@@ -132,12 +132,18 @@ class MemoryOptions : public Training {
   }
 };
 
-TEST_F(MemoryOptions, OffloadingChangesNoLoss) {
+TEST_F(MemoryOptions, OffloadingChangesNoLossAndKeepsLess) {
   for (const char* kind : {"adamw", "adamw8bit"}) {
     EXPECT_THAT(
         losses(concat(kind, "_offloaded"), {{"optimizer", kind}, {"offload_optimizer", "true"}}),
         Pointwise(DoubleNear(1e-6), losses(kind, {{"optimizer", kind}})));
   }
+  const auto peak = [&](const char* offloads) {
+    return peak_tensor_bytes([&] {
+      losses(offloads, {{"offload_optimizer", offloads}, {"eval_every", "0"}, {"dim", "128"}});
+    });
+  };
+  EXPECT_LT(peak("true"), peak("false"));
 }
 
 TEST_F(MemoryOptions, RecomputingChangesNoLossAndKeepsLess) {

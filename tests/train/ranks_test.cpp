@@ -20,7 +20,9 @@ class RanksAgree : public SeveralRanks {
     finish(trainer, "one", common);
     ASSERT_EQ(std::ssize(series("one", kind)), kSteps);
     for (const char* ranks : {"2", "2 --shard_optimizer", "3", "3 --shard_optimizer"}) {
-      finish(trainer, ranks, concat(common, " --processes ", ranks));
+      const std::string output = finish(trainer, ranks, concat(common, " --processes ", ranks));
+      EXPECT_EQ(output.find("keeps the optimizer's state for") != std::string::npos,
+                std::string_view(ranks).ends_with("optimizer"));
       expect_as_one(ranks, kind);
     }
   }
@@ -53,15 +55,16 @@ TEST_F(RanksAgree, OnTheDiscreteVaeWithItsKlTerm) {
 
 TEST_F(RanksAgree, OnAnAveragedCodebookAndADiscriminator) {
   const std::string flags =
-      "--max_steps 14 --batch_size 5 --ga_steps 2 --model evqvae --network light --ch_mult 1,1,1 --disc_weight "
-      "0.1 "
-      "--disc_start 5 --disc_dim 4 --quant_ema_decay 0.7 --revive_below 0.3";
+      "--max_steps 14 --batch_size 5 --ga_steps 2 --model evqvae --network light "
+      "--ch_mult 1,1,1 --disc_weight 0.1 --disc_start 5 --disc_dim 4 "
+      "--quant_ema_decay 0.7 --revive_below 0.3";
   finish(tokenizer(), "one", flags);
   finish(tokenizer(), "three", flags + " --processes 3 --shard_optimizer");
   // Not the whole loss. The discriminator's last bias starts with a gradient that is only rounding
   // error, which Adam makes whole steps of. It shifts the generator's loss, but not its gradient.
   for (const char* key : {"reconstruction_loss", "quantisation_loss", "discriminator_loss"}) {
-    EXPECT_THAT(series("three", "vae", key), Pointwise(DoubleNear(1e-4), series("one", "vae", key))) << key;
+    EXPECT_THAT(series("three", "vae", key), Pointwise(DoubleNear(1e-4), series("one", "vae", key)))
+        << key;
   }
 }
 

@@ -1,4 +1,5 @@
 #include "dalle/image/codec.h"
+#include "dalle/train/train_clip.h"
 #include "support/expectations.h"
 #include "support/tar.h"
 #include "train/training_fixture.h"
@@ -86,6 +87,19 @@ TEST_F(Training, UnreadableValidationPicturesDoNotEndARun) {
   options.training.val_folder = scratch_.write("bad/1.png", "broken").parent_path();
   EXPECT_EQ(train_vae(options).step, 2);
   EXPECT_THAT(contents(scratch_ / "run/logs/vae/skipped.jsonl"), testing::HasSubstr("bad/1.png"));
+
+  scratch_.write("bad/1.txt", "a caption");
+  TrainDalleOptions transformer = dalle_options("run", 2);
+  transformer.training.val_folder = options.training.val_folder;
+  EXPECT_EQ(train_dalle(transformer).step, 2);
+  TrainClipOptions clip{.image_text_folder = data()};
+  clip.training = options.training;
+  declared(clip).assign({{"device", "cpu"},
+                         {"image_size", "8"},
+                         {"patch_size", "4"},
+                         {"text_depth", "1"},
+                         {"visual_depth", "1"}});
+  EXPECT_EQ(train_clip(clip).step, 2);
 }
 
 TEST_F(Training, KeepsTheLatestCopiesAndNoOtherFileIsTouched) {
@@ -145,10 +159,16 @@ TEST_F(Training, AccumulatedBatchesEqualOneLargeBatch) {
     options.training.batch_size = 6 / parts;
     options.training.ga_steps = parts;
     train_dalle(options);
+    TrainVaeOptions tokenizer = vae_options("", 5);
+    tokenizer.training = options.training;
+    tokenizer.loss.kl_loss_weight = 0.01;
+    train_vae(tokenizer);
   }
-  for (const char* key : {"loss", "grad_norm"}) {
-    EXPECT_THAT(series("parts3", "dalle", key),
-                Pointwise(DoubleNear(1e-5), series("parts1", "dalle", key)));
+  for (const char* kind : {"dalle", "vae"}) {
+    for (const char* key : {"loss", "grad_norm"}) {
+      EXPECT_THAT(series("parts3", kind, key),
+                  Pointwise(DoubleNear(1e-5), series("parts1", kind, key)));
+    }
   }
 }
 

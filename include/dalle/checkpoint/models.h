@@ -12,9 +12,12 @@ std::shared_ptr<ImageTokenizer> load_image_tokenizer(const Checkpoint& checkpoin
 // Of an image tokenizer on its own, whose weights suit any size.
 void set_image_size(Checkpoint& checkpoint, int64_t size);
 
+std::shared_ptr<const TextTokenizer> stored_text_tokenizer(const Checkpoint& checkpoint);
 // Of a transformer. An imported one can have more than its tokenizer.
 int64_t text_vocabulary_size(const Checkpoint& checkpoint);
 
+// Whether one of our runs wrote it. An imported file has at most Adam's moments.
+bool has_training_state(const Checkpoint& checkpoint);
 // The models of this kind alone, with their options as those of a run that has not begun. A
 // transformer's checkpoint can give its image tokenizer.
 Checkpoint without_training_state(const Checkpoint& checkpoint, CheckpointKind kind);

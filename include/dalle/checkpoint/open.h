@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dalle/checkpoint/import/import.h"
+#include "dalle/models/dalle.h"
 #include "dalle/text/tokenizer_choice.h"
 
 // The door for every checkpoint that a user names.
@@ -18,6 +19,9 @@ Checkpoint open_checkpoint(const std::filesystem::path& path, CheckpointKind kin
 // Gives an imported transformer its text tokenizer. One that has its own keeps it, and options that
 // name a different one are an InputError.
 void settle_text_tokenizer(Checkpoint& checkpoint, const TextTokenizerOptions& options);
+
+// Its image tokenizer, and if it has a transformer, that too with its text tokenizer settled.
+Dalle load_models(Checkpoint& checkpoint, const TextTokenizerOptions& options);
 
 enum class PretrainedVae : uint8_t { kOpenAi, kVqgan };
 

@@ -28,6 +28,11 @@ int grid_command(const Arguments& arguments);
 int draw_shapes_command(const Arguments& arguments);
 int check_shapes_command(const Arguments& arguments);
 
+// As shells report a process that a signal ended.
+inline int status_after(int stop_signal) {
+  return stop_signal == 0 ? 0 : 128 + stop_signal;
+}
+
 // Runs a command, and turns what it throws into a message and an exit status: 2 for bad input and
 // 1 for anything else.
 int run_command(CommandFunction command, const Arguments& arguments);

@@ -8,7 +8,7 @@
 
 namespace dalle {
 
-// Assigns the keys of one section (`vae`, `dalle` or `generate`) of a YAML file, and returns their
+// Assigns the keys of one section, such as `vae`, of a YAML file, and returns their
 // names. Errors give the file and the line.
 std::set<std::string> apply_config_file(const std::filesystem::path& path,
                                         const std::string& section, const OptionSet& options,

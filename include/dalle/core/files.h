@@ -29,6 +29,10 @@ std::string read_file(const std::filesystem::path& path, uint64_t max_bytes);
 
 // Creates the folder if needed. An InputError unless files can be made in it.
 void require_writable_folder(const std::filesystem::path& folder);
+// The same for the folder that `file` is to be in.
+void require_writable_parent(const std::filesystem::path& file);
+// The same, and it must hold nothing. The error tells the user to change `flag`.
+void require_empty_folder(const std::filesystem::path& folder, std::string_view flag);
 
 // Whether a file must also outlive a power cut, which costs a wait for the disk.
 enum class Durability : uint8_t { kBuffered, kSynced };

@@ -16,6 +16,11 @@ struct HttpSettings {
   std::function<bool()> cancelled;
 };
 
+// A signed address keeps its secret, which changes with time, after the question mark.
+inline std::string without_query(const std::string& url) {
+  return url.substr(0, url.find('?'));
+}
+
 // The body of an http or https address. After a dropped connection, a stall or a passing error of
 // the server's, it asks again and goes on from the byte that it had reached.
 class HttpStream {

@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "dalle/core/environment.h"
+
 namespace dalle {
 
 // This process's place among those of one run, as its launcher describes it.
@@ -24,7 +26,6 @@ struct Launch {
 
 // An environment variable's value, or "" if it is unset.
 using Environment = std::function<std::string(const std::string& name)>;
-std::string environment_variable(const std::string& name);
 
 // From the variables of torchrun, mpirun or srun. With none of them, a rank that is alone.
 Launch read_launch(const Environment& variable = environment_variable);

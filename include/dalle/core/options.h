@@ -54,7 +54,8 @@ struct Option {
   std::string placeholder;  // "N" or "PATH" in --help; empty for a switch
   std::function<void(const std::string&)> parse;
   std::function<std::string()> text;  // empty when an optional value is unset
-                                      // Filled in by OptionSet:
+
+  // Filled in by OptionSet:
   std::string alias_of;
   std::string group;
   Lifetime lifetime = Lifetime::kInvocation;

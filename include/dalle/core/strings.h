@@ -23,6 +23,9 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 
+// Of an error's message, this is the part before LibTorch's stack trace.
+std::string_view first_line(std::string_view text);
+
 std::string ascii_lower(std::string_view text);
 
 // The candidate with the smallest edit distance to `name`, or "" when none is close.

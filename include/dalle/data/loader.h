@@ -61,7 +61,8 @@ class Loader {
   // The set and the log must outlive it. Destruction waits for the batches in flight.
   Loader(const DataSet& set, const Reading& reading, LoaderSettings settings, SkipLog& skips);
 
-  // Only the last batch of a single pass can be short, and after it there is nothing.
+  // Only the last batch of a single pass can be short, and after it there is nothing. Without a
+  // population, an endless reading ends if its first pass has no usable sample.
   std::optional<Batch> next();
   std::optional<Example> next_example();
 
@@ -76,8 +77,10 @@ class Loader {
   LoaderSettings settings_;
   SkipLog& skips_;
   int64_t set_size_;
+  bool is_endless_;
   std::unique_ptr<SampleReader> reader_;
   bool read_all_ = false;
+  bool has_given_ = false;
   int64_t tried_ = 0;
   int64_t failed_ = 0;
   std::deque<Example> ready_;

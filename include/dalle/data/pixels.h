@@ -10,6 +10,8 @@ namespace dalle {
 
 // bytes [batch, height, width, channels] -> [batch, channels, height, width] on `device`
 torch::Tensor to_pixels(const torch::Tensor& bytes, torch::Device device);
+// A batch of one.
+torch::Tensor to_pixels(const Image& image, torch::Device device);
 
 // Clamps and rounds to nearest. No contrast is stretched.
 std::vector<Image> to_images(const torch::Tensor& pixels);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -16,6 +17,11 @@ struct Sample {
   std::vector<int32_t> tokens;  // [crops, cells]
   std::string fault;            // why it cannot be used, if that shows only when it is read
 };
+
+// Those after .gif cannot be decoded. They are listed so that each is named as skipped.
+constexpr std::array kPictureExtensions{".jpg",  ".jpeg", ".jpe",  ".jfif", ".png",
+                                        ".webp", ".bmp",  ".gif",  ".tif",  ".tiff",
+                                        ".heic", ".heif", ".avif", ".jxl",  ".svg"};
 
 constexpr uint64_t kMaxCaptionFileBytes = 1 << 20;
 

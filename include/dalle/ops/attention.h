@@ -11,6 +11,9 @@ namespace dalle {
 
 using AttentionFunction = std::function<torch::Tensor(const torch::Tensor& qkv, AttentionMask&)>;
 
+// The positions of `qkv`. Throws unless its shape suits the pattern.
+int checked_positions(const torch::Tensor& qkv, const AttentionPattern& pattern);
+
 // The definition, through a whole matrix of scores. The oracle for the others.
 torch::Tensor plain_attention(const torch::Tensor& qkv, AttentionMask& mask);
 
@@ -25,5 +28,8 @@ torch::Tensor dense_attention(const torch::Tensor& qkv, bool causal);
 
 // One of our kernels, which must suit the device that the tensors will be on.
 AttentionFunction tiled_attention(std::shared_ptr<const AttentionKernel> kernel);
+
+// Where nothing was chosen: our kernel on the CPU, and LibTorch's elsewhere.
+torch::Tensor default_attention(const torch::Tensor& qkv, AttentionMask& mask);
 
 }  // namespace dalle

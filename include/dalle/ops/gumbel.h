@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dalle/kernels/cpu/gumbel.h"
 #include "dalle/runtime/noise.h"
 
 namespace dalle {
@@ -10,5 +11,10 @@ torch::Tensor gumbel_softmax(const torch::Tensor& logits, double temperature,
                              const NoiseKey& noise);
 torch::Tensor plain_gumbel_softmax(const torch::Tensor& logits, double temperature,
                                    const NoiseKey& noise);
+
+// [prompts, samples, candidates] -> [prompts, samples]: a draw from the softmax of the candidates
+// that the filter keeps. Every prompt gets the same noise. The logits must suit the CPU kernels.
+torch::Tensor gumbel_draw(const torch::Tensor& logits, double temperature, CandidateFilter filter,
+                          const NoiseKey& noise);
 
 }  // namespace dalle

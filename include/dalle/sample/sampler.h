@@ -11,6 +11,8 @@ struct SamplingOptions {
   double cond_scale = 1;
 
   void declare(OptionSet& options);
+  // Refuses, before any model is loaded, what the options' ranges let through.
+  void validate() const;
 };
 
 // One draw from each row of logits, [prompts, images, candidates], filtered as the options say.

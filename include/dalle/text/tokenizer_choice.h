@@ -27,7 +27,7 @@ std::shared_ptr<const TextTokenizer> fitting_text_tokenizer(const TextTokenizerO
                                                             int64_t vocabulary_size,
                                                             bool size_is_free);
 
-// "CLIP's BPE (automatic)", or the flags that a vocabulary of this size calls for.
+// In words, the tokenizer and the flags that a vocabulary of this size calls for.
 std::string needed_text_tokenizer(int64_t vocabulary_size);
 
 }  // namespace dalle

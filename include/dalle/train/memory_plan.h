@@ -14,7 +14,7 @@ struct MemoryPlan {
   double optimizer = 0;
   double activations = 0;  // beyond the room that the gradients take later
   double checkpoint = 0;   // the copy that is written in the background
-  double host = 0;  // beside a GPU: offloaded state, and that copy
+  double host = 0;         // beside a GPU: offloaded state, and that copy
 
   double total() const {
     return program + weights + gradients + optimizer + activations + checkpoint;

@@ -1,8 +1,5 @@
 #include "dalle/checkpoint/import/export.h"
 
-#include <caffe2/serialize/inline_container.h>
-#include <torch/csrc/jit/serialization/pickler.h>
-
 #include <bit>
 
 #include "dalle/core/files.h"
@@ -157,42 +154,6 @@ std::string export_text_tokenizer(const TextTokenizer& tokenizer, const fs::path
 
 }  // namespace
 
-void write_torch_file(const fs::path& path, const IValue& value) {
-  std::string pickle;
-  // Without TorchScript's type tags, which torch.load refuses.
-  torch::jit::Pickler pickler([&](const char* bytes, size_t count) { pickle.append(bytes, count); },
-                              nullptr, nullptr, nullptr, nullptr, /*tag_aggregates=*/false);
-  pickler.protocol();
-  pickler.pushIValue(value);
-  pickler.stop();
-
-  AtomicFile file(path, Durability::kSynced);
-  // The writer also calls this from its destructor, so a failure is kept for later.
-  std::exception_ptr failure;
-  {
-    caffe2::serialize::PyTorchStreamWriter zip([&](const void* bytes, size_t count) {
-      try {
-        if (!failure) {
-          file.write({static_cast<const char*>(bytes), count});
-        }
-      } catch (const std::exception&) {
-        failure = std::current_exception();
-      }
-      return count;
-    });
-    zip.writeRecord("data.pkl", pickle.data(), pickle.size());
-    int64_t key = 0;
-    for (const Tensor& tensor : pickler.tensorData()) {
-      zip.writeRecord(concat("data/", key++), tensor.storage().data(), tensor.storage().nbytes());
-    }
-    zip.writeEndOfFile();
-  }
-  if (failure) {
-    std::rethrow_exception(failure);
-  }
-  file.commit();
-}
-
 void export_vae(const ImageTokenizer& tokenizer, const fs::path& path) {
   write_torch_file(path, python_dict({{"hparams", vae_settings(exportable_vae_options(tokenizer))},
                                       {"weights", python_dict(vae_weights(tokenizer, ""))}}));
@@ -200,11 +161,12 @@ void export_vae(const ImageTokenizer& tokenizer, const fs::path& path) {
 
 std::string export_dalle(const Dalle& model, const fs::path& path, AxialSpelling spelling) {
   Entries weights = vae_weights(*model.image_tokenizer, "vae.");
+  const IValue settings = transformer_settings(*model.transformer);  // first, as it may refuse
   add_transformer_weights(*model.transformer, spelling, weights);
   add_transformer_buffers(*model.transformer, weights);
   write_torch_file(
       path,
-      python_dict({{"hparams", transformer_settings(*model.transformer)},
+      python_dict({{"hparams", settings},
                    {"vae_params", vae_settings(exportable_vae_options(*model.image_tokenizer))},
                    {"epoch", 0},
                    {"version", "1.6.6"},

@@ -20,38 +20,9 @@ void put_weight(Checkpoint& checkpoint, const std::string& name, const Tensor& w
   checkpoint.put_tensor("image_tokenizer." + name, weight);
 }
 
-// Lower bounds that are within a small factor of the truth.
-int64_t least_weights(const DiscreteVaeOptions& options) {
-  const int64_t width = options.hidden_dim;
-  return (16 * (options.num_layers - 1) + 36 * options.num_resnet_blocks) * width * width +
-         width * (options.num_tokens + options.emb_dim);
-}
-
-int64_t least_weights(const OpenAiVaeOptions& options) {
-  const int64_t width = std::max(options.encoder_dim, options.decoder_dim);
-  return 64 * options.blocks_per_group * width * width + options.num_tokens * options.encoder_dim;
-}
-
-int64_t least_weights(const VqganOptions& options) {
-  int64_t count = options.shape.z_channels * options.quantiser.emb_dim;
-  for (const int64_t multiple : options.shape.ch_mult) {
-    const int64_t width = multiple * options.shape.hidden_dim;
-    count += 18 * options.shape.num_res_blocks * width * width;
-  }
-  return count;
-}
-
 template <class Options>
 void put_settings(Checkpoint& checkpoint, std::string_view type, Options options) {
   declared(options).validate();
-  // The network is built before its shapes are compared, and a small file must not make it huge.
-  int64_t stored = 0;
-  for (const auto& [name, tensor] : checkpoint.tensors()) {
-    stored += tensor.numel();
-  }
-  if (stored < least_weights(options)) {
-    throw InputError("its image tokenizer has too few weights for its widths");
-  }
   checkpoint.put_text("image_tokenizer_type", std::string(type));
   checkpoint.put_values("image_tokenizer", stored_values(options));
 }

@@ -56,19 +56,19 @@ size_t token_bytes(const CacheRecipe& recipe) {
 }  // namespace
 
 Header Header::read(const fs::path& folder) {
+  const std::string text = read_file(folder / kHeaderName, 1 << 16);
   try {
-    const json file = json::parse(read_file(folder / kHeaderName, 1 << 16));
-    if (file.at("format_version") != kFormatVersion) {
-      throw InputError(folder, " is a token cache of a newer format. Update dalle-cpp.");
+    if (const json file = json::parse(text); file.at("format_version") == kFormatVersion) {
+      return {.recipe = options_from<CacheRecipe>(file.at("recipe")),
+              .samples = file.at("samples"),
+              .record_bytes = file.at("record_bytes"),
+              .finished = file.at("finished"),
+              .next = options_from<Cursor>(file.at("next"))};
     }
-    return {.recipe = options_from<CacheRecipe>(file.at("recipe")),
-            .samples = file.at("samples"),
-            .record_bytes = file.at("record_bytes"),
-            .finished = file.at("finished"),
-            .next = options_from<Cursor>(file.at("next"))};
-  } catch (const json::exception&) {
+  } catch (const std::exception&) {
     throw InputError(folder / kHeaderName, " is damaged. Delete the folder, and encode again.");
   }
+  throw InputError(folder, " is a token cache of a newer format. Update dalle-cpp.");
 }
 
 void Header::write(const fs::path& folder) const {

@@ -2,6 +2,7 @@
 #include <cstdlib>
 #include <iomanip>
 
+#include "dalle/core/environment.h"
 #include "dalle/data/folder.h"
 #include "dalle/data/shard_set.h"
 #include "tar_file.h"
@@ -77,9 +78,16 @@ std::string web_address(const std::string& name) {
   if (!name.starts_with(kScheme)) {
     return name;
   }
-  const char* emulator = std::getenv("STORAGE_EMULATOR_HOST");  // NOLINT(concurrency-mt-unsafe)
-  return concat(emulator != nullptr ? emulator : "https://storage.googleapis.com", "/",
+  const std::string emulator = environment_variable("STORAGE_EMULATOR_HOST");
+  return concat(emulator.empty() ? "https://storage.googleapis.com" : emulator, "/",
                 name.substr(kScheme.size()));
+}
+
+// The next "::" that is not within the brackets of an IPv6 address.
+size_t end_of_source(const std::string& sources, size_t begin) {
+  const size_t end = sources.find("::", begin);
+  const size_t host = sources.find("://[", begin);
+  return host < end ? sources.find("::", sources.find(']', host)) : end;
 }
 
 void add_shards(const std::string& name, SkipLog& skips, Names& shards) {
@@ -115,7 +123,7 @@ Names list_shards(const std::string& source, SkipLog& skips) {
     add_shards(source, skips, shards);
   } else {
     for (size_t begin = 0, end = 0; end != std::string::npos; begin = end + 2) {
-      end = source.find("::", begin);
+      end = end_of_source(source, begin);
       const std::string part = source.substr(begin, end - begin);
       if (part.starts_with("pipe:") ||
           (part.find("://") != std::string::npos && !is_remote(web_address(part)))) {

@@ -24,7 +24,7 @@ std::string field_fault(const TarFile::Entry& entry, int64_t most_bytes) {
 ShardSamples::ShardSamples(std::string shard, const ShardSettings& settings, SkipLog& skips,
                            std::function<bool(const std::string&)> wants_picture)
     : shard_(std::move(shard)),
-      label_(shard_.substr(0, is_remote(shard_) ? shard_.find('?') : std::string::npos)),
+      label_(is_remote(shard_) ? without_query(shard_) : shard_),
       settings_(settings),
       skips_(skips),
       wants_picture_(std::move(wants_picture)) {}

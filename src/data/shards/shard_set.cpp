@@ -282,7 +282,7 @@ uint64_t ShardSet::fingerprint() const {
       derive_seed(0, join(settings_.image_fields, ";") + "," + join(settings_.caption_fields, ";") +
                          settings_.columns.caption);
   for (const std::string& shard : shards_) {
-    hash = fingerprint_file(hash, shard);
+    hash = fingerprint_file(hash, is_remote(shard) ? without_query(shard) : shard);
   }
   return hash;
 }

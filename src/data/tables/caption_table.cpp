@@ -18,7 +18,7 @@ void require_utf8(std::string_view text) {
     throw InputError("it is a workbook or a Parquet file. Save it as CSV.");
   }
   for (int64_t number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find('\n'));
+    const std::string_view line = first_line(text);
     if (!is_utf8(line) || line.find('\0') != std::string_view::npos) {
       throw InputError("line ", number,
                        " is not UTF-8 text. Save it as UTF-8 ('CSV UTF-8' in a spreadsheet).");

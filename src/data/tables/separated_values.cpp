@@ -10,6 +10,7 @@
 
 #include "dalle/core/error.h"
 #include "dalle/core/json_depth.h"
+#include "dalle/data/sample.h"
 #include "rows.h"
 
 namespace dalle::tables {
@@ -22,7 +23,7 @@ constexpr size_t kMaxColumns = 4096;
 
 bool names_a_picture(std::string_view text) {
   const std::string lower = ascii_lower(text);
-  return std::ranges::any_of(std::array{".jpg", ".jpeg", ".png", ".webp"}, [&](const char* ending) {
+  return std::ranges::any_of(kPictureExtensions, [&](const char* ending) {
     return lower.find(ending) != std::string::npos;
   });
 }

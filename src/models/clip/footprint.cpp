@@ -6,7 +6,7 @@ namespace {
 Footprint tower_footprint(const TowerShape& shape, double positions, double dim_latent,
                           bool recomputes) {
   const auto dim = static_cast<double>(shape.dim);
-  const double wide = shape.ff_dim > 0 ? static_cast<double>(shape.ff_dim) : 4 * dim;
+  const auto wide = static_cast<double>(shape.feed_forward_width());
   const double matrices = 4 * dim * dim + 2 * dim * wide;
   Footprint footprint{.parameters = 2 * dim + dim * dim_latent};
   for (int64_t layer = 0; layer < shape.depth; ++layer) {

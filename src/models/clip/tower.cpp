@@ -31,7 +31,7 @@ Tower::Tower(const TowerShape& shape, int64_t dim_latent, bool causal)
   if (dim % shape.heads != 0) {
     throw InputError("a width of ", dim, " cannot be shared among ", shape.heads, " heads");
   }
-  const int64_t wide = shape.ff_dim > 0 ? shape.ff_dim : 4 * dim;
+  const int64_t wide = shape.feed_forward_width();
   const auto norm = [&] { return nn::LayerNorm(nn::LayerNormOptions({dim})); };
   const auto group = register_module("layers", std::make_shared<nn::Module>());
   for (int64_t index = 0; index < shape.depth; ++index) {
@@ -63,7 +63,7 @@ Tensor Tower::forward(Tensor x, const Tensor& summaries) {
   }
   const Tensor summary = x.take_along_dim(summaries.view({-1, 1, 1}), 1).squeeze(1);
   const Tensor latent = project(head_, final_norm_(summary)).to(torch::kFloat);
-  return latent / latent.norm(2, -1, /*keepdim=*/true);
+  return latent / latent.norm(2, -1, /*keepdim=*/true).clamp_min(1e-12);
 }
 
 }  // namespace dalle

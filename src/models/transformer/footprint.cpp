@@ -46,12 +46,9 @@ TrainingFlops count_training_flops(const TransformerOptions& options, const Toke
   for (int layer = 0; layer < options.depth; ++layer) {
     const AttentionType type = options.attention_type(layer);
     if (!pairs.contains(type)) {
-      pairs[type] = count_pairs({.type = type,
-                                 .text_positions = static_cast<int>(options.text_seq_len) + 1,
-                                 .grid = tokens.grid,
-                                 .window = options.window(),
-                                 .layout = layout},
-                                positions);
+      pairs[type] = count_pairs(
+          options.pattern(type, static_cast<int>(options.text_seq_len) + 1, tokens.grid, layout),
+          positions);
     }
     flops.projections += layer_passes * 2 * positions * dim *
                          (4 * width + 3 * static_cast<double>(options.feed_forward_width()));

@@ -32,6 +32,15 @@ int64_t TransformerOptions::projection_owner(int64_t branch) const {
   return 2 * (std::ranges::find(ids, ids[branch / 2 % ids.size()]) - ids.begin()) + branch % 2;
 }
 
+AttentionPattern TransformerOptions::pattern(AttentionType type, int text_positions, Grid grid,
+                                             const BlockLayout& layout) const {
+  return {.type = type,
+          .text_positions = text_positions,
+          .grid = grid,
+          .window = window(),
+          .layout = type == AttentionType::kSparse ? layout : BlockLayout{}};
+}
+
 ConvWindow TransformerOptions::window() const {
   const auto reach = static_cast<int>(conv_kernel_size) - 1;
   if (conv_window == ConvPlacement::kCorner) {

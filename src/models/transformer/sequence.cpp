@@ -1,6 +1,5 @@
 #include "dalle/models/transformer/sequence.h"
 
-#include "dalle/kernels/cpu/attention.h"
 #include "dalle/ops/token_shift.h"
 
 namespace dalle {
@@ -14,13 +13,7 @@ WholeSequence::WholeSequence(const TransformerOptions& options, const Shape& sha
       grid_(shape.grid),
       text_positions_(static_cast<int>(shape.kept_tokens) + 2) {
   for (const AttentionType type : options.attn_types) {
-    masks_.try_emplace(
-        type,
-        AttentionPattern{.type = type,
-                         .text_positions = text_positions_,
-                         .grid = grid_,
-                         .window = options.window(),
-                         .layout = type == AttentionType::kSparse ? shape.layout : BlockLayout{}});
+    masks_.try_emplace(type, options.pattern(type, text_positions_, grid_, shape.layout));
   }
 }
 
@@ -42,11 +35,7 @@ Tensor WholeSequence::shift(int /*branch*/, const Tensor& x) {
 }
 
 Tensor WholeSequence::attend(int layer, const Tensor& qkv) {
-  if (attention_) {
-    return attention_(qkv, mask(layer));
-  }
-  return qkv.is_cpu() ? tiled_attention(cpu_attention_kernel())(qkv, mask(layer))
-                      : libtorch_attention(qkv, mask(layer));
+  return attention_ ? attention_(qkv, mask(layer)) : default_attention(qkv, mask(layer));
 }
 
 }  // namespace dalle

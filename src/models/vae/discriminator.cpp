@@ -23,12 +23,18 @@ void DiscriminatorShape::declare(OptionSet& options) {
               "How often it halves the side, down to one patch at least");
 }
 
-Discriminator::Discriminator(const DiscriminatorShape& shape, const ImageGeometry& pictures) {
+std::vector<int64_t> DiscriminatorShape::widths(int image_size) const {
   constexpr int64_t kMostDoublings = 3;
+  std::vector<int64_t> widths;
+  for (int64_t layer = 0; layer < disc_layers && (image_size >> layer) > 1; ++layer) {
+    widths.push_back(disc_dim << std::min(layer, kMostDoublings));
+  }
+  return widths;
+}
+
+Discriminator::Discriminator(const DiscriminatorShape& shape, const ImageGeometry& pictures) {
   int64_t width = pictures.channels;
-  for (int64_t layer = 0; layer < shape.disc_layers && (pictures.image_size >> layer) > 1;
-       ++layer) {
-    const int64_t to = shape.disc_dim << std::min(layer, kMostDoublings);
+  for (const int64_t to : shape.widths(pictures.image_size)) {
     add_layer(std::exchange(width, to), to, 4);
   }
   add_layer(width, width, 3);

@@ -230,9 +230,8 @@ Footprint footprint_of(const VqganOptions& options, const VaeLossOptions& loss) 
 
 Footprint footprint_of(const DiscriminatorShape& shape, const ImageGeometry& pictures) {
   Walk walk(pictures.image_size, pictures.channels);
-  for (int64_t layer = 0; layer < shape.disc_layers && (pictures.image_size >> layer) > 1;
-       ++layer) {
-    walk.convolve(shape.disc_dim << std::min<int64_t>(layer, 3), 4, 0.5).save();
+  for (const int64_t width : shape.widths(pictures.image_size)) {
+    walk.convolve(width, 4, 0.5).save();
   }
   Footprint footprint = walk.convolve(walk.width(), 3).save().convolve(1, 3).total();
   // It sees each picture once, and its reconstruction twice.

@@ -31,6 +31,22 @@ torch::Tensor run_convolution(const Layer& layer, const torch::Tensor& x) {
                       .transposed = shape.transposed()});
 }
 
+// The value of `value`, with the gradient going to `source`.
+inline torch::Tensor straight_through(const torch::Tensor& value, const torch::Tensor& source) {
+  return (source - source.detach()) + value.detach();
+}
+
+// The paper keeps pixels this far from 0 and 1, where the logit-Laplace density has no value.
+constexpr double kPixelMargin = 0.1;
+
+inline torch::Tensor within_margin(const torch::Tensor& pixels) {
+  return pixels * (1 - 2 * kPixelMargin) + kPixelMargin;
+}
+
+inline torch::Tensor pixels_of_logits(const torch::Tensor& logits) {
+  return (logits.sigmoid() - kPixelMargin) / (1 - 2 * kPixelMargin);
+}
+
 inline Grid halved_grid(int64_t image_size, int64_t halvings) {
   if (image_size % (int64_t{1} << halvings) != 0) {
     throw InputError("--image_size ", image_size, " cannot be halved ", halvings,

@@ -7,8 +7,6 @@ namespace {
 
 using torch::Tensor;
 
-// Pixels are kept this far from 0 and 1, where the logit-Laplace likelihood is infinite.
-constexpr double kMargin = 0.1;
 constexpr int kConvolutionsPerBlock = 4;
 
 }  // namespace
@@ -93,8 +91,7 @@ Tensor OpenAiVae::run(const Half& half, Tensor x, Direction direction) const {
 }
 
 Tensor OpenAiVae::encode_grid(const Tensor& pixels) {
-  const Tensor x =
-      (pixels * (1 - 2 * kMargin) + kMargin).contiguous(torch::MemoryFormat::ChannelsLast);
+  const Tensor x = within_margin(pixels).contiguous(torch::MemoryFormat::ChannelsLast);
   return run(encoder_, run_convolution(encoder_.input, x), Direction::kDown).argmax(1);
 }
 
@@ -103,7 +100,7 @@ Tensor OpenAiVae::decode_grid(const Tensor& tokens) {
   const Tensor codes =
       torch::embedding(decoder_.input->weight.flatten(1).t(), tokens) + decoder_.input->bias;
   const Tensor means = run(decoder_, codes.permute({0, 3, 1, 2}), Direction::kUp).narrow(1, 0, 3);
-  return (means.sigmoid() - kMargin) / (1 - 2 * kMargin);
+  return pixels_of_logits(means);
 }
 
 }  // namespace dalle

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "dalle/ops/gumbel.h"
+#include "layers.h"
 
 namespace dalle {
 namespace {
@@ -27,7 +28,7 @@ Tensor relaxed_draw(const Tensor& logits, double temperature, const VaeLossOptio
   }
   const Tensor one_hot = torch::zeros_like(soft).scatter_(-1, soft.argmax(-1, /*keepdim=*/true), 1);
   const Tensor surrogate = options.reinmax ? reinmax_surrogate(logits, one_hot, temperature) : soft;
-  return (surrogate - surrogate.detach()) + one_hot;
+  return straight_through(one_hot, surrogate);
 }
 
 Tensor kl_from_uniform(const Tensor& logits) {

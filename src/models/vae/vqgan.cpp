@@ -9,8 +9,6 @@ using torch::Tensor;
 namespace nn = torch::nn;
 
 constexpr int kColours = 3;
-// The logit-Laplace loss keeps pixels this far from 0 and 1, where their logits are infinite.
-constexpr double kMargin = 0.1;
 
 Tensor channels_last(const Tensor& x) {
   return x.permute({0, 2, 3, 1}).to(torch::kFloat);
@@ -37,7 +35,7 @@ void require_few_attended_cells(const NetworkShape& shape, int64_t image_size) {
 
 Tensor logit_laplace_loss(const Tensor& output, const Tensor& pixels) {
   const std::vector<Tensor> parts = output.chunk(2, 1);
-  const Tensor x = pixels * (1 - 2 * kMargin) + kMargin;
+  const Tensor x = within_margin(pixels);
   // A flat background would shrink the scale, and grow the gradient, without end.
   constexpr double kLeastLogScale = -5;
   const Tensor log_scale = torch::softplus(parts[1] - kLeastLogScale) + kLeastLogScale;
@@ -118,9 +116,8 @@ Tensor Vqgan::signal_of(const Tensor& pixels) const {
 }
 
 Tensor Vqgan::pixels_of(const Tensor& output) const {
-  return options_.logit_laplace
-             ? (output.narrow(1, 0, kColours).sigmoid() - kMargin) / (1 - 2 * kMargin)
-             : (output - options_.black_level) / (1 - options_.black_level);
+  return options_.logit_laplace ? pixels_of_logits(output.narrow(1, 0, kColours))
+                                : (output - options_.black_level) / (1 - options_.black_level);
 }
 
 Tensor Vqgan::through_scales(const Tensor& latent, const Quantise& quantise) const {

@@ -90,7 +90,7 @@ PreTokenizer metaspace(const json& description) {
     steps.push_back(starting_with(mark));
   }
   if (setting(description, "split", true)) {
-    steps.push_back(splitting(Regex(Regex::literal(mark)), "MergedWithNext"));
+    steps.push_back(splitting(Regex::literal(mark), "MergedWithNext"));
   }
   return in_sequence(std::move(steps));
 }

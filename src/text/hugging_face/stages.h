@@ -36,8 +36,8 @@ Value setting(const json& description, const char* key, Value fallback) {
 
 inline Regex pattern_of(const json& description) {
   const json& pattern = description.at("pattern");
-  return Regex(pattern.contains("Regex") ? pattern["Regex"].get<std::string>()
-                                         : Regex::literal(pattern.at("String").get<std::string>()));
+  return pattern.contains("Regex") ? Regex(pattern["Regex"].get<std::string>())
+                                   : Regex::literal(pattern.at("String").get<std::string>());
 }
 
 [[noreturn]] inline void refuse(std::string_view part, std::string_view name) {

@@ -1,8 +1,7 @@
 #include <algorithm>
-#include <map>
-#include <utility>
 
 #include "../byte_symbols.h"
+#include "added_tokens.h"
 #include "dalle/core/json_depth.h"
 #include "dalle/text/hugging_face.h"
 #include "dalle/text/unicode.h"
@@ -16,7 +15,6 @@ using Ids = std::vector<int64_t>;
 
 constexpr size_t kMaxSteps = 64;
 constexpr size_t kMaxAddedTokens = 100'000;
-constexpr size_t kMaxAddedTokenBytes = 1024;
 
 // Those of nested Sequences too. `list` is the key under which a Sequence has its steps.
 size_t count_steps(const json& stage, const char* list) {
@@ -34,84 +32,6 @@ json stage_of(const json& file, const char* name, const char* list) {
   }
   return stage;
 }
-
-// Tokens that are found in the text as they stand, before the model sees it.
-class AddedTokens {
- public:
-  void add(const json& token, const std::string& content) {
-    if (content.size() > kMaxAddedTokenBytes) {
-      throw InputError("its added token ", token.at("id"), " passes the limit of ",
-                       kMaxAddedTokenBytes, " bytes");
-    }
-    tokens_[content] = {.id = token.at("id"),
-                        .length = characters(content).size(),
-                        .single_word = setting(token, "single_word", false),
-                        .strips_left = setting(token, "lstrip", false),
-                        .strips_right = setting(token, "rstrip", false)};
-  }
-
-  // Appends the ids of the tokens found, and hands the stretches between to `encode_rest`.
-  void encode(std::string_view text, Ids& ids,
-              const std::function<void(const std::string&)>& encode_rest) const {
-    static const Regex word(R"(\w)");
-    static const Regex space(R"(\s)");
-    const std::vector<Character> letters = characters(text);
-    const auto is = [&](const Regex& kind, size_t index) {
-      return index < letters.size() && !kind.find_all(letters[index].bytes).empty();
-    };
-    size_t done = 0;
-    const auto encode_up_to = [&](size_t end) {
-      if (end > done) {
-        encode_rest({letters[done].bytes.begin(), letters[end - 1].bytes.end()});
-      }
-    };
-    for (size_t at = 0; at < letters.size();) {
-      const Token* token = longest_at_start(text.substr(letters[at].bytes.data() - text.data()));
-      size_t begin = std::exchange(at, at + (token != nullptr ? token->length : 1));
-      if (token == nullptr ||
-          (token->single_word && ((begin > 0 && is(word, begin - 1)) || is(word, at)))) {
-        continue;
-      }
-      while (token->strips_left && begin > done && is(space, begin - 1)) {
-        --begin;
-      }
-      while (token->strips_right && is(space, at)) {
-        ++at;
-      }
-      encode_up_to(begin);
-      ids.push_back(token->id);
-      done = at;
-    }
-    encode_up_to(letters.size());
-  }
-
- private:
-  struct Token {
-    int64_t id = 0;
-    size_t length = 0;  // in characters
-    bool single_word = false;
-    bool strips_left = false;
-    bool strips_right = false;
-  };
-
-  // Any token that starts the text also starts the last token that does not sort after the text.
-  const Token* longest_at_start(std::string_view text) const {
-    while (!text.empty()) {
-      const auto after = tokens_.upper_bound(text);
-      if (after == tokens_.begin()) {
-        break;
-      }
-      const auto& [content, token] = *std::prev(after);
-      if (!content.empty() && text.starts_with(content)) {
-        return &token;
-      }
-      text = {text.begin(), std::ranges::mismatch(text, content).in1};
-    }
-    return nullptr;
-  }
-
-  std::map<std::string, Token, std::less<>> tokens_;
-};
 
 class Tokenizer final : public TextTokenizer {
  public:
@@ -134,7 +54,7 @@ class Tokenizer final : public TextTokenizer {
     const bool marks_spaces =
         byte_level_ || !suffix.empty() || splitting.find("\"Metaspace\"") != std::string::npos;
     separator_ = marks_spaces ? "" : " ";
-    space_marks_ = Regex(suffix.empty() ? "\u2581" : Regex::literal(suffix));
+    space_marks_ = Regex::literal(suffix.empty() ? "\u2581" : suffix);
   }
 
   int64_t vocabulary_size() const override { return std::ssize(spellings_); }
@@ -238,42 +158,6 @@ std::shared_ptr<const TextTokenizer> make_hugging_face_tokenizer(std::string_vie
   } catch (const json::exception& error) {
     throw InputError("it is not a Hugging Face tokenizer.json: ", error.what());
   }
-}
-
-std::string bert_tokenizer_json(std::string_view vocabulary) {
-  static const Regex line_pattern(R"([^\n]*\n|[^\n]+)");
-  json ids = json::object();
-  int64_t id = 0;
-  for (const std::string_view line : line_pattern.find_all(vocabulary)) {
-    ids[std::string(line.substr(0, line.find_last_not_of("\r\n") + 1))] = id++;
-  }
-  json added = json::array();
-  for (const char* token : {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"}) {
-    if (!ids.contains(token)) {
-      throw InputError("it is not a BERT vocab.txt, since it lacks ", token);
-    }
-    added.push_back({{"id", ids[token]},
-                     {"content", token},
-                     {"special", true},
-                     {"normalized", false},
-                     {"single_word", false},
-                     {"lstrip", false},
-                     {"rstrip", false}});
-  }
-  return json{{"added_tokens", added},
-              {"normalizer",
-               {{"type", "BertNormalizer"},
-                {"clean_text", true},
-                {"handle_chinese_chars", true},
-                {"lowercase", false}}},
-              {"pre_tokenizer", {{"type", "BertPreTokenizer"}}},
-              {"model",
-               {{"type", "WordPiece"},
-                {"unk_token", "[UNK]"},
-                {"max_input_chars_per_word", 100},
-                {"continuing_subword_prefix", "##"},
-                {"vocab", ids}}}}
-      .dump();
 }
 
 }  // namespace dalle

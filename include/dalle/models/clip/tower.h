@@ -17,6 +17,8 @@ struct TowerShape {
 
   // The names get `side` and an underscore in front.
   void declare(OptionSet& options, const std::string& side);
+
+  int64_t feed_forward_width() const { return ff_dim > 0 ? ff_dim : 4 * dim; }
 };
 
 // One of CLIP's two transformers, and the projection of its summary.

@@ -46,6 +46,8 @@ struct TransformerOptions {
   bool has_layers_of(AttentionType type) const;
   int64_t feed_forward_width() const { return ff_dim > 0 ? ff_dim : 4 * dim; }
   ConvWindow window() const;
+  AttentionPattern pattern(AttentionType type, int text_positions, Grid grid,
+                           const BlockLayout& layout) const;
   // Branch 2i is layer i's attention and 2i + 1 its feed-forward network. Returns the first branch
   // that has the same projections as this one, which may be itself.
   int64_t projection_owner(int64_t branch) const;

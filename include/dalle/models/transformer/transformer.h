@@ -38,6 +38,7 @@ class Transformer : public torch::nn::Module {
   void set_attention(AttentionFunction attention) { attention_ = std::move(attention); }
   // Keeps only each branch's input for the backward pass. A reversible model keeps less anyway.
   void set_recomputation(bool recomputes) { recomputes_ = recomputes; }
+  bool recomputes() const { return recomputes_; }
   // Replaces the table of a rotary model: [text_seq_len + 1 + cells, pairs].
   void set_rotary_angles(const torch::Tensor& angles);
 

@@ -11,6 +11,8 @@ struct DiscriminatorShape {
   int64_t disc_layers = 3;
 
   void declare(OptionSet& options);
+  // Of the layers that halve the side.
+  std::vector<int64_t> widths(int image_size) const;
 };
 
 // PatchGAN (Isola et al. 2017) with spectral norm (Miyato et al. 2018): a score for each patch,

@@ -57,4 +57,7 @@ class Quantiser {
 std::unique_ptr<Quantiser> make_quantiser(const QuantiserOptions& options,
                                           torch::nn::Module& owner);
 
+// Finite scalar quantisation, which has no weights.
+std::unique_ptr<Quantiser> make_scalar_quantiser(const QuantiserOptions& options);
+
 }  // namespace dalle

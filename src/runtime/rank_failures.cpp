@@ -1,0 +1,144 @@
+// How one rank's failure, or its silence, reaches the others.
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <future>
+
+#include "backends.h"
+#include "dalle/core/error.h"
+#include "dalle/core/log.h"
+#include "dalle/core/progress.h"
+#include "dalle/core/stop_signal.h"
+#include "dalle/runtime/ranks.h"
+
+namespace dalle {
+namespace {
+
+using torch::Tensor;
+
+std::exception_ptr failure_of(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (...) {
+    return std::current_exception();
+  }
+  return nullptr;
+}
+
+// A failure travels as one of these letters, and then its message or its signal's number.
+constexpr char kBadInput = 'b';
+constexpr char kSignal = 's';
+constexpr char kOther = 'o';
+
+std::string encode_failure(const std::exception_ptr& failure) {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const InputError& error) {
+    return concat(kBadInput, error.what());
+  } catch (const Interrupted&) {
+    return concat(kSignal, StopSignal::received());
+  } catch (const std::exception& error) {
+    return concat(kOther, first_line(error.what()));
+  }
+}
+
+[[noreturn]] void throw_decoded(const std::string& failure, int64_t rank) {
+  const std::string content = failure.substr(1);
+  if (failure[0] == kSignal) {
+    StopSignal::note(std::stoi(content));
+    throw Interrupted();
+  }
+  const std::string message = concat("rank ", rank, " failed: ", content);
+  if (failure[0] == kBadInput) {
+    throw InputError(message);
+  }
+  throw std::runtime_error(message);
+}
+
+// How long the thread that made this has gone without processor time. Any thread may ask.
+class Idleness {
+ public:
+  Idleness() { pthread_getcpuclockid(pthread_self(), &clock_); }
+
+  double seconds() {
+    timespec used{};
+    clock_gettime(clock_, &used);
+    if (used.tv_sec != used_.tv_sec || used.tv_nsec != used_.tv_nsec) {
+      used_ = used;
+      since_change_ = {};
+    }
+    return since_change_.seconds();
+  }
+
+ private:
+  clockid_t clock_ = 0;
+  timespec used_{};
+  Stopwatch since_change_;
+};
+
+}  // namespace
+
+Ranks::~Ranks() {
+  if (on_gpu_) {
+    // An orderly end would wait for exchanges that a lost rank never joins.
+    failure_of([&] { std::uncaught_exceptions() > 0 ? on_gpu_->abort() : on_gpu_->shutdown(); });
+  }
+}
+
+void Ranks::throw_first(const std::exception_ptr& failure) const {
+  const std::vector<std::string> failures = gather(failure ? encode_failure(failure) : "");
+  if (failure) {
+    std::rethrow_exception(failure);
+  }
+  const auto first = std::ranges::find_if_not(failures, &std::string::empty);
+  if (first != failures.end()) {
+    throw_decoded(*first, first - failures.begin());
+  }
+}
+
+void Ranks::share_failure(const std::function<void()>& work) const {
+  if (count() == 1) {
+    work();
+  } else {
+    throw_first(failure_of(work));
+  }
+}
+
+void Ranks::wait_patiently(const std::function<void()>& work) const {
+  if (count() == 1) {
+    work();
+    return;
+  }
+  std::promise<void> finished;
+  // Until all are done, a second thread exchanges with the others whether this one still works.
+  const auto keep_in_touch = [this, done = finished.get_future().share(),
+                              idleness = Idleness()]() mutable {
+    const auto is_done = [&](double seconds) {
+      return done.wait_for(in_milliseconds(seconds)) == std::future_status::ready;
+    };
+    try {
+      for (Tensor working = torch::ones({1}); working.item<float>() > 0; sum(working)) {
+        const bool works = !is_done(std::min(timeout_ / 4, 1.0));
+        if (works && idleness.seconds() > timeout_) {
+          throw RankLost(concat("this rank has stalled: it has done nothing for --rank_timeout ",
+                                timeout_, " s"));
+        }
+        working.fill_(works ? 1 : 0);
+      }
+    } catch (const RankLost& error) {
+      if (!is_done(0)) {
+        log::error(error.what());
+        kill(getpid(), SIGTERM);
+      }
+      throw;
+    }
+  };
+  std::future<void> in_touch = std::async(std::launch::async, keep_in_touch);
+  const std::exception_ptr failure = failure_of(work);
+  finished.set_value();
+  in_touch.get();
+  throw_first(failure);
+}
+
+}  // namespace dalle
