@@ -135,7 +135,7 @@ void AtomicFile::commit() {
 void AtomicFile::fail() const {
   const std::string reason = last_system_error();
   throw WriteError(
-      concat("cannot write ", path_, ": ", reason, ". An earlier file of that name is unharmed."));
+      concat("cannot write ", path_, ": ", reason, " (an earlier file of that name is unharmed)"));
 }
 
 GrowingFile::GrowingFile(fs::path path, uint64_t length)

@@ -17,7 +17,10 @@ SIZES = {
     "512 x 8": f"{TRANSFORMER} --dim 512 --depth 8 --heads 8 --batch_size 8",
     "1024 x 12": f"{TRANSFORMER} --dim 1024 --depth 12 --heads 16 --batch_size 4",
 }
+# The estimate's constants were chosen on the sizes above, and not on these.
 OTHER_MODELS = {
+    "384 x 6": f"{TRANSFORMER} --dim 384 --depth 6 --heads 6 --batch_size 24",
+    "768 x 6": f"{TRANSFORMER} --dim 768 --depth 6 --heads 12 --batch_size 2",
     "dvae": f"train_vae {BRIEF} --image_folder shapes",
     "vqvae": f"train_vae {BRIEF} --image_folder shapes --model vqvae --image_size 64",
     "clip": f"dalle train_clip {BRIEF} --image_text_folder shapes --text_seq_len 8",

@@ -13,7 +13,7 @@ struct MemoryPlan {
   double gradients = 0;
   double optimizer = 0;
   double activations = 0;  // beyond the room that the gradients take later
-  double checkpoint = 0;   // the copy that is written in the background
+  double checkpoint = 0;   // the copy that is written in the background, beyond freed room
   double host = 0;         // beside a GPU: offloaded state, and that copy
 
   double total() const {
