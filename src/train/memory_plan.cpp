@@ -47,7 +47,10 @@ MemoryPlan plan_memory(const PlannedRun& run) {
       scaling.offload_optimizer && options.optimizer.optimizer != OptimizerKind::kMuon;
   const double offloaded = offloads ? std::exchange(plan.optimizer, 0) : 0;
   const double copy = scaling.saves_in_background(runtime.device) ? plan.weights + state : 0;
-  if (!on_cpu) {
+  if (on_cpu) {
+    // The copy is written early in the next step, when half of it fits in room that is free.
+    plan.checkpoint = copy / 2;
+  } else {
     // Pinned blocks are rounded up to powers of two.
     constexpr double kPinnedExcess = 4.0 / 3;
     plan.host = copy + kPinnedExcess * offloaded;
@@ -64,9 +67,6 @@ MemoryPlan plan_memory(const PlannedRun& run) {
   const double reused = has_one_pass ? std::min(kept, model) / 2 : 0;
   plan.activations =
       kFragmentation * std::max(kept + working, rows * footprint.encoding * kFloatBytes) - reused;
-  // A CPU's step is so long that the copy is written before the forward pass ends. Until then it
-  // has the room of the gradients, and of the last activations.
-  plan.checkpoint = on_cpu ? std::max(copy - plan.gradients - plan.activations / 4, 0.0) : 0;
   return plan;
 }
 

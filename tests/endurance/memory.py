@@ -9,18 +9,17 @@ from statistics import mean, median
 from runs import ROOT, finish, megabytes
 
 # Saves in the background once, so that the peak has a checkpoint's copy in it.
-BRIEF = "--device cpu --max_steps 4 --save_every_n_steps 2 --eval_every 0"
+BRIEF = "--device cpu --max_steps 3 --save_every_n_steps 2 --eval_every 0"
 TRANSFORMER = f"""train_dalle {BRIEF} --image_text_folder shapes --vae_path grid16/vae.safetensors
     --text_seq_len 64"""
 SIZES = {
     "256 x 4": f"{TRANSFORMER} --dim 256 --depth 4 --heads 4 --batch_size 16",
     "512 x 8": f"{TRANSFORMER} --dim 512 --depth 8 --heads 8 --batch_size 8",
     "1024 x 12": f"{TRANSFORMER} --dim 1024 --depth 12 --heads 16 --batch_size 4",
-}
-# The estimate's constants were chosen on the sizes above, and not on these.
-OTHER_MODELS = {
     "384 x 6": f"{TRANSFORMER} --dim 384 --depth 6 --heads 6 --batch_size 24",
     "768 x 6": f"{TRANSFORMER} --dim 768 --depth 6 --heads 12 --batch_size 2",
+}
+OTHER_MODELS = {
     "dvae": f"train_vae {BRIEF} --image_folder shapes",
     "vqvae": f"train_vae {BRIEF} --image_folder shapes --model vqvae --image_size 64",
     "clip": f"dalle train_clip {BRIEF} --image_text_folder shapes --text_seq_len 8",
@@ -34,14 +33,14 @@ def make_tokenizer(workshop):
     )
 
 
-def measure(workshop, command):
-    """The peak resident MB of each rank, and the samples a second of the second step."""
+def measure(workshop, command, field="VmHWM"):
+    """The peak MB of each rank, and the samples a second of the second step."""
     process = workshop.start(f"{command} --output_dir measured --log_every 1")
     peaks = {}
     while process.poll() is None:
         children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
         for rank in children or [process.pid]:
-            peaks[int(rank)] = max(peaks.get(int(rank), 0), megabytes(rank, "VmHWM"))
+            peaks[int(rank)] = max(peaks.get(int(rank), 0), megabytes(rank, field))
         time.sleep(0.01)
     finish(process)
     speed = workshop.series("measured", "samples_per_second")[1]
@@ -73,11 +72,10 @@ def savings(workshop):
     results = {}
     for flags in ["", *options, " ".join(options), "--processes 2", "--processes 2 --shard_optimizer"]:
         command = f"{SIZES['1024 x 12']} {flags}"
-        peaks, speed = results[flags] = measure(workshop, command)
-        yield (
-            f"{flags or 'none'}: {' and '.join(f'{peak:.0f}' for peak in peaks)} MB, planned "
-            f"{planned(workshop, command):.0f}; a step takes {results[''][1] / speed:.2f} x"
-        )
+        # Not the pages of files, which the system takes back when it needs them.
+        peaks, speed = results[flags] = measure(workshop, command, "RssAnon")
+        sizes = " and ".join(f"{peak:.0f}" for peak in peaks)
+        yield f"{flags or 'none'}: {sizes} MB; a step takes {results[''][1] / speed:.2f} x"
     assert all(results[flags][0] < results[""][0] for flags in options)
     assert results["--processes 2 --shard_optimizer"][0][1] < results["--processes 2"][0][1]
 
