@@ -18,9 +18,9 @@ INTRODUCTION = f"""\
 Every command and flag, as `--help` gives them. `{REMEDY}`
 writes this page from the declarations in the code.
 
-A flag's name is also its key in a [config file](training.md). `N` is a whole number, `X` any number,
-and a `LIST` has commas between its items. A flag without a value is a switch: it is off unless a
-default is shown, and `--flag=false` turns it off.
+A flag's name is also its key in a [config file](training.md). `N` is a whole number, `X` any
+number, and a `LIST` has commas between its items. A flag without a value is a switch: it is off
+unless a default is shown, and `--flag=false` turns it off.
 """
 
 

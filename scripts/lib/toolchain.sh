@@ -19,6 +19,7 @@ install_clang() {
   done
   mkdir -p "$cache"
   touch "$cache/clang-version"
+  export clang_version
 }
 
 # Prints the folder of the PyTorch that this Python would import, if it is 2.11 or newer.

@@ -1,4 +1,4 @@
-"""The long checks of docs/scaling.md: main.py [CHECK...]. scripts/endurance.sh prepares for them."""
+"""The long checks of docs/scaling.md: main.py [CHECK...]. scripts/endurance.sh runs this."""
 
 from memory import dry_run, eight_bits, saving_pause, savings
 from runs import run_checks

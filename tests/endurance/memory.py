@@ -70,7 +70,13 @@ def savings(workshop):
     make_tokenizer(workshop)
     options = ["--activation_checkpointing", "--optimizer adamw8bit", "--offload_optimizer"]
     results = {}
-    for flags in ["", *options, " ".join(options), "--processes 2", "--processes 2 --shard_optimizer"]:
+    for flags in [
+        "",
+        *options,
+        " ".join(options),
+        "--processes 2",
+        "--processes 2 --shard_optimizer",
+    ]:
         command = f"{SIZES['1024 x 12']} {flags}"
         # Not the pages of files, which the system takes back when it needs them.
         peaks, speed = results[flags] = measure(workshop, command, "RssAnon")

@@ -25,7 +25,9 @@ class Workshop:
         self.run("dalle draw_shapes --output_dir shapes --count 600")
         self.run(f"{TINY_VAE} --output_dir tiny --max_steps 50")
         (folder / "shards").mkdir()
-        subprocess.run(["tar", "--sort=name", "-cf", "shards/0.tar", "shapes"], cwd=folder, check=True)
+        subprocess.run(
+            ["tar", "--sort=name", "-cf", "shards/0.tar", "shapes"], cwd=folder, check=True
+        )
 
     def words(self, command):
         program, *arguments = shlex.split(command)

@@ -74,7 +74,9 @@ def flat_memory(workshop):
             f"""{trainer} --output_dir {name} --max_steps 5000 --val_fraction 0.05
             --save_every_n_steps 50 --eval_every 100 --log_every 10"""
         )
-        sizes = [megabytes(process.pid, "RssAnon") for line in process.stdout if line[:5] == "step "]
+        sizes = [
+            megabytes(process.pid, "RssAnon") for line in process.stdout if line[:5] == "step "
+        ]
         finish(process)
         early, late = median(sizes[50:100]), median(sizes[-50:])
         assert 0 < late < 1.03 * early, (early, late)
