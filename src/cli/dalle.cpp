@@ -75,6 +75,9 @@ int dalle_command(const Arguments& arguments) {
     }
     names.emplace_back(subcommand.name);
   }
+  if (arguments[0] == "train_vae" || arguments[0] == "train_dalle" || arguments[0] == "generate") {
+    throw InputError(arguments[0], " is a program of its own. Leave out 'dalle'.");
+  }
   throw InputError("unknown command '", arguments[0], "'.", suggestion(arguments[0], names),
                    " See dalle --help.");
 }

@@ -28,7 +28,7 @@ Arguments environment_of(int rank, int ranks, int port) {
                          {"MASTER_ADDR", "127.0.0.1"},
                          {"MASTER_PORT", concat(port)},
                          {"TORCHELASTIC_USE_AGENT_STORE", "True"}};
-  for (char** entry = environ; *entry != nullptr; ++entry) {
+  for (char* const* entry = environ; *entry != nullptr; ++entry) {
     const std::string text = *entry;
     variables.emplace(text.substr(0, text.find('=')), text.substr(text.find('=') + 1));
   }

@@ -287,6 +287,9 @@ class Trainer {
         concat(StopSignal::received() != 0 ? "Stopped by a signal" : "Finished", " at step ",
                position_.step, " after ", format_duration(stopwatch_.seconds()),
                position_.step > first_step_ ? concat(". Saved ", folder_.checkpoint_path()) : ""));
+    if (StopSignal::received() != 0) {
+      log::info("To go on, run the same command with --resume");
+    }
   }
 
   Task& task_;

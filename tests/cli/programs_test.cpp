@@ -125,6 +125,8 @@ TEST_F(Programs, BadUsageIsOneLineAndStatusTwo) {
   EXPECT_THAT(run("train_dalle", {}, 2), HasSubstr("--image_text_folder is required"));
   EXPECT_THAT(run("generate", {"--text", "a"}, 2), HasSubstr("--dalle_path is required"));
   EXPECT_THAT(run("dalle", {"docter"}, 2), HasSubstr("Did you mean doctor?"));
+  EXPECT_THAT(run("dalle", {"train_vae"}, 2), HasSubstr("a program of its own"));
+  EXPECT_THAT(run("dalle", {"inspect", test_data("format_1")}, 2), HasSubstr("dalle.safetensors"));
   EXPECT_THAT(run("dalle", {"draw_shapes", "--output_dir", data()}, 2), HasSubstr("not empty"));
 }
 

@@ -182,7 +182,14 @@ fs::path checkpoint_in_folder(const fs::path& folder) {
       return file;
     }
   }
-  throw InputError(folder, " is a folder. Name the checkpoint in it.");
+  std::vector<std::string> ours;
+  for (const char* name : {"vae.safetensors", "dalle.safetensors", "clip.safetensors"}) {
+    if (fs::exists(folder / name)) {
+      ours.push_back(concat(folder / name));
+    }
+  }
+  throw InputError(folder, " is a folder. Name the checkpoint in it", ours.empty() ? "" : ": ",
+                   join(ours, " or "), ".");
 }
 
 }  // namespace dalle
