@@ -85,10 +85,10 @@ void OptimizerOptions::declare(OptionSet& options) {
 }
 
 Optimizer::Optimizer(const torch::nn::Module& model, const OptimizerOptions& options,
-                     bool scales_loss, const std::string& prefix, const StatePlacement& placement)
+                     bool scales_loss, std::string prefix, const StatePlacement& placement)
     : options_(options),
       scales_loss_(scales_loss),
-      prefix_(prefix),
+      prefix_(std::move(prefix)),
       ranks_(*placement.shared_among) {
   add_weights(model, placement.offload_folder);
   if (ranks_.count() > 1) {
@@ -205,7 +205,7 @@ void Optimizer::run_adam(const std::vector<Tensor>& gradients, const AdamStep& s
 
 // So that little of the state is in fp32 on the device at one time.
 void Optimizer::run_adam_in_pieces(const Weight& weight, const Tensor& gradient,
-                                   const AdamStep& step) const {
+                                   const AdamStep& step) {
   const int64_t piece = gradient.is_cpu() ? 1 << 18 : 1 << 24;
   const Moment& squares = weight.square.value();
   const Tensor flat_gradient = gradient.reshape(-1);

@@ -38,7 +38,7 @@ class Optimizer {
 
   // Its state is saved under `prefix`.
   Optimizer(const torch::nn::Module& model, const OptimizerOptions& options, bool scales_loss,
-            const std::string& prefix = "optimizer.", const StatePlacement& placement = {});
+            std::string prefix = "optimizer.", const StatePlacement& placement = {});
 
   // Adds this loss's gradients to those that `step` will use.
   void backward(const torch::Tensor& loss) const;
@@ -68,8 +68,8 @@ class Optimizer {
 
   void add_weights(const torch::nn::Module& model, const std::filesystem::path& offload_folder);
   void run_adam(const std::vector<torch::Tensor>& gradients, const AdamStep& step) const;
-  void run_adam_in_pieces(const Weight& weight, const torch::Tensor& gradient,
-                          const AdamStep& step) const;
+  static void run_adam_in_pieces(const Weight& weight, const torch::Tensor& gradient,
+                                 const AdamStep& step);
   void send_weights() const;
   bool owns(const Weight& weight) const { return weight.owner == ranks_.rank(); }
   // By stored name.
