@@ -30,7 +30,7 @@ foreach(program IN LISTS DALLE_PROGRAMS)
   install(FILES scripts/completion.sh
           DESTINATION share/bash-completion/completions RENAME ${program})
 endforeach()
-install(FILES README.md LICENSE DESTINATION share/doc/dalle)
+install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION share/doc/dalle)
 install(DIRECTORY docs DESTINATION share/doc/dalle)
 
 # The build folder has a share/dalle too, for the programs in its bin/.

@@ -56,6 +56,15 @@ std::string suggestion(std::string_view name, const std::vector<std::string>& ca
   return nearest.empty() ? "" : concat(" Did you mean ", prefix, nearest, "?");
 }
 
+std::vector<std::string> OptionSet::list_items(std::string_view text, std::string_view separators) {
+  constexpr size_t kMostItems = 4096;
+  std::vector<std::string> items = split(text, separators);
+  if (items.size() > kMostItems) {
+    throw InputError("expected at most ", kMostItems, " items, got ", items.size());
+  }
+  return items;
+}
+
 void OptionSet::begin_group(std::string title, Lifetime lifetime) {
   group_ = std::move(title);
   lifetime_ = lifetime;
@@ -127,7 +136,7 @@ void OptionSet::add(std::string name, std::vector<std::string>& values, std::str
   add({.name = std::move(name),
        .help = std::move(help),
        .placeholder = "LIST",
-       .parse = [&values](const std::string& text) { values = split(text, ","); },
+       .parse = [&values](const std::string& text) { values = list_items(text); },
        .text = [&values] { return join(values, ","); }});
 }
 
@@ -135,7 +144,7 @@ void OptionSet::add(std::string name, std::vector<int64_t>& values, Range<int64_
                     std::string help) {
   const auto parse = [&values, range](const std::string& text) {
     values.clear();
-    for (const std::string& item : split(text, ", ")) {
+    for (const std::string& item : list_items(text, ", ")) {
       values.push_back(parse_number(item, range));
     }
   };

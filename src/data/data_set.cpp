@@ -68,8 +68,14 @@ std::vector<std::string> IndexedSet::some_captions() const {
   const int64_t count = std::min(size(), kMostSurveyed);
   std::vector<std::string> captions;
   captions.reserve(count);
-  for (int64_t index = 0; index < count; ++index) {
-    std::ranges::move(at(index * size() / count).captions, std::back_inserter(captions));
+  constexpr size_t kMostBytes = size_t{1} << 30;
+  size_t bytes = 0;
+  for (int64_t index = 0; index < count && bytes < kMostBytes; ++index) {
+    Sample sample = at(index * size() / count);
+    for (std::string& caption : sample.captions) {
+      bytes += caption.size();
+      captions.push_back(std::move(caption));
+    }
   }
   return captions;
 }

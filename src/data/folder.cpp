@@ -44,9 +44,12 @@ std::vector<std::string> list_folder(const fs::path& folder, std::set<fs::path>&
 
 class Pairing {
  public:
-  Pairing(bool captioned, SkipLog& skips) : captioned_(captioned), skips_(skips) {}
+  Pairing(bool captioned, SkipLog& skips, const FolderLimits& limits)
+      : captioned_(captioned), skips_(skips), limits_(limits) {}
 
   void add_folder(const std::string& folder, const std::vector<std::string>& names) {
+    files_ += std::ssize(names);
+    require_within(files_, limits_.files, "files");
     // NAME.txt comes after NAME.TXT, and so wins.
     std::unordered_map<std::string_view, std::string_view> beside;
 
@@ -99,6 +102,13 @@ class Pairing {
   }
 
  private:
+  static void require_within(int64_t count, int64_t limit, std::string_view what) {
+    if (count > limit) {
+      throw InputError("the folder has more than ", limit, " ", what,
+                       ". Pack them into WebDataset shards, which are streamed, and use --wds.");
+    }
+  }
+
   void add(const std::string& picture, const std::string& caption_file) {
     std::string bytes;
     try {
@@ -107,6 +117,8 @@ class Pairing {
       skips_.skip(picture, concat("its caption cannot be read: ", error.what()));
       return;
     }
+    caption_bytes_ += std::ssize(bytes);
+    require_within(caption_bytes_, limits_.caption_bytes, "bytes of captions");
     try {
       samples_.push_back({.name = picture, .captions = parse_caption_file(bytes)});
     } catch (const InputError& error) {
@@ -116,6 +128,9 @@ class Pairing {
 
   bool captioned_;
   SkipLog& skips_;
+  FolderLimits limits_;
+  int64_t files_ = 0;
+  int64_t caption_bytes_ = 0;
   std::vector<Sample> samples_;
   std::vector<std::string> lonely_;                // pictures with no caption beside them
   std::multimap<std::string, std::string> apart_;  // captions in folders without pairs, by stem
@@ -140,8 +155,9 @@ void walk_folders(const fs::path& root, SkipLog& skips, const FolderVisitor& vis
   }
 }
 
-std::vector<Sample> scan_folder(const fs::path& root, bool captioned, SkipLog& skips) {
-  Pairing pairing(captioned, skips);
+std::vector<Sample> scan_folder(const fs::path& root, bool captioned, SkipLog& skips,
+                                const FolderLimits& limits) {
+  Pairing pairing(captioned, skips, limits);
   walk_folders(root, skips, [&](const std::string& folder, const std::vector<std::string>& names) {
     pairing.add_folder(folder, names);
   });

@@ -5,7 +5,7 @@ namespace dalle {
 void ScalingOptions::declare(OptionSet& options) {
   options.begin_group("Memory", Lifetime::kRun);
   options.add("activation_checkpointing", activation_checkpointing,
-              "Keep only each layer's input, and compute the rest again in the backward pass");
+              "Keep only each block's input, and compute the rest again in the backward pass");
   options.add("shard_optimizer", shard_optimizer,
               "Give each rank the optimizer's state for only a share of the weights");
   options.add("offload_optimizer", offload_optimizer,

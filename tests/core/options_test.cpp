@@ -63,6 +63,13 @@ TEST(CommandLine, AListMayComeAsSeveralWords) {
   expect_refused([] { parse({"--text", "two", "words"}); }, "needs quotes");
 }
 
+TEST(CommandLine, AListHasALimit) {
+  const std::string most = join(std::vector<std::string>(4096, "pear"), ",");
+  EXPECT_EQ(parse({"--fruits", most}).fruits.size(), 4096U);
+  expect_refused([&] { parse({"--fruits", most + ",apple"}); },
+                 "--fruits: expected at most 4096 items, got 4097");
+}
+
 TEST(CommandLine, TakesAVeryLongArgument) {
   EXPECT_EQ(parse({"--text=" + std::string(100'000, 'a')}).text.size(), 100'000U);
 }

@@ -48,6 +48,16 @@ TEST_F(Folder, PairsAcrossFoldersOnlyWhereTheNameIsUnique) {
             "its .txt file is elsewhere, and the name is not unique (3); it has no .txt file (2)");
 }
 
+TEST_F(Folder, TooMuchToHoldInMemoryIsRefused) {
+  touch({"a/1.jpg", "a/1.txt", "b/2.jpg", "b/2.txt"});
+  const auto scan = [&](const FolderLimits& limits) {
+    return scan_folder(scratch_.path(), /*captioned=*/true, skips_, limits);
+  };
+  EXPECT_EQ(scan({.files = 4, .caption_bytes = 14}).size(), 2U);
+  expect_refused([&] { scan({.files = 3}); }, "more than 3 files");
+  expect_refused([&] { scan({.caption_bytes = 13}); }, "more than 13 bytes of captions");
+}
+
 TEST_F(Folder, MostSamplesFailingIsAnErrorThatGivesTheReasons) {
   touch({"1.jpg", "1.txt", "2.jpg", "3.jpg"});
   expect_refused([&] { open_source({.path = scratch_.path(), .captioned = true}, skips_); },

@@ -12,6 +12,7 @@ add_test(NAME Manual.TheOptionReferenceIsCurrent COMMAND ${write_reference} --ch
 
 add_test(NAME Manual.ItsCommandsRun
   COMMAND Python3::Interpreter "${here}/manual_test.py" "${programs}")
+add_test(NAME Manual.ItsLinksLeadSomewhere COMMAND Python3::Interpreter "${here}/links_test.py")
 add_test(NAME Completion.OffersCommandsFlagsAndValues
   COMMAND "${here}/completion_test.sh" "${programs}")
 add_test(NAME Version.FollowsTheCommit COMMAND "${here}/version_test.sh" "${CMAKE_COMMAND}")

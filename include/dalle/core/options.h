@@ -101,7 +101,7 @@ class OptionSet {
                    const std::string& help) {
     const auto parse = [&values, choices](const std::string& text) {
       values.clear();
-      for (const std::string& item : split(text, ",")) {
+      for (const std::string& item : list_items(text)) {
         values.push_back(choose(choices, item));
       }
       if (values.empty()) {
@@ -143,6 +143,9 @@ class OptionSet {
   void inherit(const OptionValues& stored, const std::set<std::string>& given) const;
 
  private:
+  static std::vector<std::string> list_items(std::string_view text,
+                                             std::string_view separators = ",");
+
   template <class Enum>
   static std::vector<std::string> names_of(const Choices<Enum>& choices) {
     std::vector<std::string> names;

@@ -68,7 +68,7 @@ class DataSet {
   virtual int64_t size() const = 0;
   // The set must outlive the reader.
   virtual std::unique_ptr<SampleReader> read(const Reading& reading) const = 0;
-  // Those of up to kMostSurveyed samples.
+  // Those of up to kMostSurveyed samples, and no more than about 1 GiB.
   virtual std::vector<std::string> some_captions() const = 0;
   // Changes when the samples do. For shards, only when their list or a local file does.
   virtual uint64_t fingerprint() const = 0;
