@@ -73,6 +73,7 @@ train_scaled() {
   local trainer=("$build/bin/train_dalle" --config "$root/configs/shapes.yaml" --device "$device")
   trainer+=(--image_text_folder "$scratch/data" --vae_path "$scratch/fp32/vae.safetensors")
   trainer+=(--output_dir "$run" --resume --log_every 5 --warmup_steps 5 --rank_timeout 60)
+  trainer+=(--save_every_n_steps 4)
   trainer+=(--activation_checkpointing --optimizer adamw8bit --offload_optimizer --shard_optimizer)
   "${trainer[@]}" --dry_run && "${trainer[@]}" --max_steps 10 &&
     "${trainer[@]}" --max_steps 30 "${ranks[@]}" &&
@@ -137,6 +138,8 @@ if [[ $parts == *checks* ]]; then
   "$build/bin/dalle" draw_shapes --output_dir "$scratch/data" --count 300
   step training train_in_each_precision
   step scaling train_scaled
+  grep "NCCL joins" "$logs/scaling.log" ||
+    say "NCCL was not tested: it needs two GPUs, and its headers at build time"
   [[ $device == cpu ]] || step sanitizer sanitize
 fi
 if [[ $parts == *speed* ]]; then

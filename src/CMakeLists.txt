@@ -1,8 +1,9 @@
 # The layers of the library, each using only those above it.
 
 dalle_layer(core
-  SOURCES command_line.cpp config_file.cpp download.cpp files.cpp http_stream.cpp json_depth.cpp
-          launch.cpp log.cpp options.cpp progress.cpp random.cpp stop_signal.cpp strings.cpp
+  SOURCES command_line.cpp config_file.cpp deadline.cpp download.cpp files.cpp http_stream.cpp
+          json_depth.cpp launch.cpp log.cpp options.cpp progress.cpp random.cpp stop_signal.cpp
+          strings.cpp
   # Private, because LibTorch's headers hold another version of the fmt that spdlog uses.
   LINKS spdlog::spdlog deps::curl deps::cxxopts deps::yaml deps::xxhash)
 

@@ -17,7 +17,7 @@ endfunction()
 
 add_executable(plain_tests
   core/download_test.cpp core/files_test.cpp core/options_test.cpp core/random_test.cpp
-  core/launch_test.cpp core/limits_test.cpp
+  core/deadline_test.cpp core/launch_test.cpp core/limits_test.cpp
   image/image_test.cpp kernels/tile_plan_test.cpp logs/event_file_test.cpp logs/report_test.cpp
   logs/run_log_test.cpp logs/scales_test.cpp text/byte_bpe_test.cpp
   text/foreign_tokenizers_test.cpp)

@@ -3,6 +3,7 @@
 #include <torch/utils.h>
 
 #include "backends.h"
+#include "dalle/core/deadline.h"
 #include "dalle/core/error.h"
 #include "dalle/core/log.h"
 #include "dalle/runtime/buckets.h"
@@ -38,12 +39,23 @@ const Ranks& Ranks::alone() {
 }
 
 void Ranks::connect(torch::Device device) {
-  if (count() > 1 && device.is_cuda()) {
-    on_gpu_ = connect_nccl(store_, launch_, in_milliseconds(timeout_));
-    if (!on_gpu_) {
-      log::warn("this build found no NCCL headers, so gradients go through Gloo, which is slower");
-    }
+  if (count() == 1 || !device.is_cuda()) {
+    return;
   }
+  on_gpu_ = connect_nccl(store_, launch_, in_milliseconds(timeout_));
+  if (!on_gpu_) {
+    log::warn("this build found no NCCL headers, so gradients go through Gloo, which is slower");
+    return;
+  }
+  // NCCL sets itself up in its first exchange, where its watchdog does not look.
+  constexpr double kSetUpSeconds = 60;
+  const Deadline deadline(
+      timeout_ + kSetUpSeconds,
+      concat("NCCL did not connect the GPUs within a minute more than --rank_timeout ", timeout_,
+             " s. NCCL_DEBUG=INFO shows how far it gets."));
+  const Tensor answers = torch::ones({1}, device);
+  start_sum(answers)();
+  log::info(concat("NCCL joins ", answers.item<float>(), " GPUs"));
 }
 
 c10d::Backend& Ranks::backend_for(const Tensor& tensor) const {

@@ -53,7 +53,8 @@ MemoryPlan plan_memory(const PlannedRun& run) {
   } else {
     // Pinned blocks are rounded up to powers of two.
     constexpr double kPinnedExcess = 4.0 / 3;
-    plan.host = copy + kPinnedExcess * offloaded;
+    plan.host_copy = copy;
+    plan.pinned = kPinnedExcess * offloaded;
   }
 
   // In 16 bits the stream and the norms stay in fp32, and the weights get a narrow copy, which
@@ -90,8 +91,9 @@ std::string describe_plan(const PlannedRun& run) {
                                     {"  saving", plan.checkpoint}}) {
     text += line(name, format_bytes(bytes));
   }
-  if (plan.host > 0) {
-    text += line("Host memory:", format_bytes(plan.host) + " for rank 0");
+  if (plan.host(1) > 0) {
+    text += line("Host memory:", concat(format_bytes(plan.host_copy), " for rank 0's saves, and ",
+                                        format_bytes(plan.pinned), " pinned by each rank"));
   }
   if (const auto ranks = static_cast<double>(run.ranks); ranks > 1) {
     // A ring passes the gradients round twice, and sharded weights once.

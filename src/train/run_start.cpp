@@ -94,13 +94,13 @@ bool RunStart::goes_ahead(const Footprint& footprint, const ImageGeometry& pictu
     return false;
   }
   const MemoryPlan plan = plan_memory(run);
+  const int local_ranks = launch_.local_ranks.value_or(1);
   if (runtime_.device.is_cpu()) {
-    const int others = launch_.local_ranks.value_or(1) - 1;
-    require_memory(plan.total() + others * (plan.total() - plan.checkpoint), "training",
+    require_memory(plan.total() + (local_ranks - 1) * (plan.total() - plan.checkpoint), "training",
                    kMemoryAdvice);
     return true;
   }
-  require_memory(plan.host, "saving this model, and any offloading,",
+  require_memory(plan.host(local_ranks), "saving this model, and any offloading,",
                  "Try --optimizer adamw8bit, or a smaller model.");
   if (const auto room = static_cast<double>(runtime_.info.memory_bytes); plan.total() > room) {
     log::warn(concat("training may need ", format_bytes(plan.total()), ", and the GPU has ",

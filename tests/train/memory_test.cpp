@@ -221,6 +221,17 @@ TEST(OutOfMemory, NamesTheFlagsToTry) {
   EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr(std::string(kMemoryAdvice)));
 }
 
+TEST(MemoryPlan, EveryRankOnAMachinePinsItsOwnState) {
+  PlannedRun run{.footprint = {.parameters = 1e9}, .runtime = {.device = torch::kCUDA}, .ranks = 8};
+  const MemoryPlan plain = plan_memory(run);
+  EXPECT_EQ(plain.host(8), plain.host(1));
+
+  run.options.scaling.offload_optimizer = true;
+  const MemoryPlan offloaded = plan_memory(run);
+  EXPECT_EQ(offloaded.optimizer, 0);
+  EXPECT_GE(offloaded.host(8) - plain.host(8), 8 * plain.optimizer);
+}
+
 TEST(Footprint, CountsTheParametersThatAreBuilt) {
   for (const int64_t blocks : {0, 2}) {
     const DiscreteVaeOptions options{.transparent = true,

@@ -40,7 +40,7 @@ class Ranks {
   // Rank 0 writes the run's files.
   bool leads() const { return launch_.rank == 0; }
 
-  // Before any tensor on that device is exchanged.
+  // Before any tensor on that device is exchanged. Ends the process if NCCL hangs while connecting.
   void connect(torch::Device device);
 
   // Each rank's dense tensor becomes the sum of all.

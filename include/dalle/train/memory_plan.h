@@ -14,11 +14,14 @@ struct MemoryPlan {
   double optimizer = 0;
   double activations = 0;  // beyond the room that the gradients take later
   double checkpoint = 0;   // the copy that is written in the background, beyond freed room
-  double host = 0;         // beside a GPU: offloaded state, and that copy
+  double host_copy = 0;    // beside a GPU: that copy
+  double pinned = 0;       // beside a GPU: offloaded state
 
   double total() const {
     return program + weights + gradients + optimizer + activations + checkpoint;
   }
+  // What rank 0's machine needs beside its GPUs. Only rank 0 saves.
+  double host(int local_ranks) const { return host_copy + local_ranks * pinned; }
 };
 
 struct PlannedRun {
