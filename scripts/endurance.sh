@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
-# Runs the long checks of docs/scaling.md, in about half an hour.
+# Runs the long checks of docs/scaling.md, in about an hour.
 # Usage: scripts/endurance.sh [CHECK...]    (default: all; a wrong name lists them)
 set -euo pipefail
 source "$(dirname "$0")/lib/setup.sh"
 source "$root/scripts/lib/toolchain.sh"
 
 "$root/scripts/build.sh"
-install_packages "iproute2: joins two network namespaces"
+install_packages "iproute2: joins two network namespaces" \
+  "dataset-fashion-mnist: pictures for 8-bit Adam" "python3-pil: writes them as PNG files"
 if (($# == 0)) || [[ " $* " == *" races "* ]]; then
   mapfile -t settings < <(sed -nE 's/^(CMAKE_CXX_COMPILER|DALLE_TORCH_ROOT):\w+=/-D\1=/p' \
     "$root/build/CMakeCache.txt")

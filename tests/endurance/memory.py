@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 import time
 from pathlib import Path
 from statistics import mean, median
@@ -87,22 +88,29 @@ def savings(workshop):
 
 
 def eight_bits(workshop):
-    preset = f"--config {ROOT}/configs/shapes.yaml --device cpu"
-    workshop.run("dalle draw_shapes --output_dir many --count 4000")
-    workshop.run(f"train_vae {preset} --image_folder many --output_dir codes --max_steps 1000")
+    """On real pictures. The loss of drawn shapes falls in steps, whose timing is chance."""
+    convert = ["/usr/bin/python3", ROOT / "scripts/fashion_mnist.py", "clothes", "--count", "20000"]
+    subprocess.run(convert, cwd=workshop.folder, check=True, stdout=subprocess.DEVNULL)
+    workshop.run(
+        f"""train_vae --config {ROOT}/configs/fashion.yaml --device cpu --image_folder clothes
+        --output_dir codes --schedule_by_time=false --max_steps 1000"""
+    )
     for seed in (1, 2, 3):
         losses = {}
         for kind in ("adamw", "adamw8bit"):
             run = f"{kind}{seed}"
             workshop.run(
-                f"""train_dalle --device cpu --image_text_folder many --output_dir {run}
+                f"""train_dalle --device cpu --image_text_folder clothes --output_dir {run}
                 --vae_path codes/vae.safetensors --dim 128 --heads 2 --text_seq_len 8 --seed {seed}
-                --resize_ratio 1 --batch_size 16 --max_steps 1500 --val_fraction 0.1
+                --resize_ratio 1 --batch_size 16 --max_steps 2000 --val_fraction 0.05
                 --learning_rate 1e-3 --optimizer {kind}"""
             )
             losses[kind] = mean(workshop.series(run)[-20:]), workshop.series(run, "val_loss")[-1]
         gaps = [ours / adams - 1 for adams, ours in zip(*losses.values(), strict=True)]
-        yield f"seed {seed}: the last 200 steps' loss {gaps[0]:+.2%}, validation {gaps[1]:+.2%}"
+        yield (
+            f"seed {seed}: from {workshop.series(run)[0]:.2f} to {losses[kind][0]:.3f}; "
+            f"the last 200 steps' loss {gaps[0]:+.2%}, validation {gaps[1]:+.2%}"
+        )
         assert max(map(abs, gaps)) < 0.02
 
 
