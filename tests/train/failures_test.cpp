@@ -164,7 +164,7 @@ TEST_F(Failures, ARunOutlivesASaveThatFails) {
 }
 
 TEST_F(Failures, AFlippedByteIsRefusedAndNotOverwritten) {
-  TrainVaeOptions options = vae_options("run", 2);
+  const TrainVaeOptions options = vae_options("run", 2);
   std::string bytes = contents(train_vae(options).checkpoint);
   bytes[bytes.size() - 100] ^= 1;
   scratch_.write("run/vae.safetensors", bytes);

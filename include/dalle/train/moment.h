@@ -8,8 +8,8 @@ namespace dalle {
 // device or offloaded.
 //
 // In 8 bits (after Dettmers et al. 2022), a block of 256 values shares its largest as a scale. A
-// code is a root of the value's share of that, so small values keep their precision, and it is
-// rounded at random, so that changes far below one code still add up.
+// code is a root of the value's share of that, so small values keep their precision, and its
+// rounding is dithered, so that changes far below one code still add up.
 class Moment {
  public:
   static constexpr int64_t kBlock = 256;
