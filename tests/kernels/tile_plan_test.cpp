@@ -133,10 +133,10 @@ TEST(TilePlan, AnImageTileVisitsTheTextTheOddKeyAndItself) {
 // As the CUDA kernel computes them for heads of 64 in 16 bits: warps of 16 rows, and visits of 64
 // columns or of 16.
 TEST(TilePlan, TheKernelComputesFewPairsThatItThenMasks) {
-  for (const auto [type, most] : {std::pair{AttentionType::kFull, 1.1},
-                                  {AttentionType::kAxialRow, 1.3},
-                                  {AttentionType::kAxialColumn, 1.3},
-                                  {AttentionType::kConvLike, 1.7}}) {
+  for (const auto& [type, most] : {std::pair{AttentionType::kFull, 1.1},
+                                   {AttentionType::kAxialRow, 1.3},
+                                   {AttentionType::kAxialColumn, 1.3},
+                                   {AttentionType::kConvLike, 1.7}}) {
     const AttentionPattern pattern{
         .type = type, .text_positions = 257, .grid = {.height = 32, .width = 32}};
     const TilePlan plan = make_tile_plan(pattern, 1280, {.rows = 64, .columns = 64});

@@ -53,7 +53,7 @@ TEST(SkipPadding, LeavingThePaddingOutChangesNeitherLossNorGradients) {
       positions = qkv.size(1);
       return plain_attention(qkv, mask);
     });
-    for (const auto [longest, kept] : {std::pair{0, 8}, {7, 8}, {8, 16}, {29, 29}, {30, 29}}) {
+    for (const auto& [longest, kept] : {std::pair{0, 8}, {7, 8}, {8, 16}, {29, 29}, {30, 29}}) {
       const TinyInput input = captions_of_lengths(*model, {longest / 2, longest, 0});
       const auto with_gradients = [&](const Tensor& loss) {
         model->zero_grad();

@@ -60,7 +60,7 @@ TEST(Vqgan, TopCodesAreTheFirstRowsOfTheGrid) {
   const Grid grid = model.geometry().grid;
   ASSERT_EQ(std::pair(grid.height, grid.width), std::pair(8, 6));
   const Tensor tokens = torch::zeros({1, 48}, torch::kLong);
-  for (const auto [cell, matters] : {std::pair{0, true}, {8, true}, {9, false}, {12, true}}) {
+  for (const auto& [cell, matters] : {std::pair{0, true}, {8, true}, {9, false}, {12, true}}) {
     const Tensor changed = tokens.clone();
     changed[0][cell] = 1;
     EXPECT_EQ(!model.decode(changed).equal(model.decode(tokens)), matters) << cell;

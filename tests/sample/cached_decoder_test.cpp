@@ -40,7 +40,7 @@ void expect_uncached_logits(Transformer& model, const Decoding& decoding) {
   CachedDecoder decoder(weights, text);
   decoder.set_recorder(decoding.recorder);
   // The later batches find the first one's prefix, and the last finds a used cache.
-  for (const auto [first, images] : {std::pair{0, 3}, {0, 1}, {2, 1}}) {
+  for (const auto& [first, images] : {std::pair{0, 3}, {0, 1}, {2, 1}}) {
     const Tensor tokens = input.image_tokens.narrow(0, first, 2 * images);
     std::vector<Tensor> logits{decoder.start(images)};
     ASSERT_EQ(decoder.replays(), decoding.replays);

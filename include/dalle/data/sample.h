@@ -19,9 +19,9 @@ struct Sample {
 };
 
 // Those after .gif cannot be decoded. They are listed so that each is named as skipped.
-constexpr std::array kPictureExtensions{".jpg",  ".jpeg", ".jpe",  ".jfif", ".png",
-                                        ".webp", ".bmp",  ".gif",  ".tif",  ".tiff",
-                                        ".heic", ".heif", ".avif", ".jxl",  ".svg"};
+inline constexpr std::array kPictureExtensions{".jpg",  ".jpeg", ".jpe",  ".jfif", ".png",
+                                               ".webp", ".bmp",  ".gif",  ".tif",  ".tiff",
+                                               ".heic", ".heif", ".avif", ".jxl",  ".svg"};
 
 constexpr uint64_t kMaxCaptionFileBytes = 1 << 20;
 
