@@ -13,7 +13,7 @@ if(DALLE_BUNDLE_LIBRARIES)
   # An RPATH, unlike a RUNPATH, also serves the libraries that these load in turn.
   set_property(TARGET ${program_targets} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
   # The C and C++ runtimes and the GPU's driver must be the host's own.
-  install(RUNTIME_DEPENDENCY_SET linked LIBRARY DESTINATION lib/dalle PRE_EXCLUDE_REGEXES
+  install(RUNTIME_DEPENDENCY_SET linked DESTINATION lib/dalle PRE_EXCLUDE_REGEXES
     "^ld-linux" "^lib(c|m|dl|rt|util|pthread|resolv|gcc_s|stdc\\+\\+|cuda)\\.so")
   # No header names these, since LibTorch and cuDNN open them at their first use.
   foreach(name libtorch_cuda_linalg libcaffe2_nvrtc libcudnn_* libnvrtc libnvrtc-* libcusolver)

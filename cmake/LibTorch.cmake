@@ -24,6 +24,8 @@ add_library(deps::torch INTERFACE IMPORTED GLOBAL)
 target_include_directories(deps::torch INTERFACE
   "${DALLE_TORCH_ROOT}/include" "${DALLE_TORCH_ROOT}/include/torch/csrc/api/include")
 target_link_libraries(deps::torch INTERFACE "${torch_lib}/libtorch_cpu.so" "${torch_lib}/libc10.so")
+# conda-forge's LibTorch runs with a libstdc++ of its own, which is newer than the one that is linked.
+target_link_options(deps::torch INTERFACE LINKER:--allow-shlib-undefined)
 
 set(DALLE_TORCH_CUDA_MAJOR "")
 if(EXISTS "${torch_lib}/libtorch_cuda.so")

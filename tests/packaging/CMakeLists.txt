@@ -3,6 +3,9 @@
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 set(programs "${PROJECT_BINARY_DIR}/bin")
 set(here "${CMAKE_CURRENT_SOURCE_DIR}")
+set(same_tools "-G${CMAKE_GENERATOR}" "-DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM}"
+  "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}"
+  "-DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}")
 
 set(write_reference
   Python3::Interpreter "${PROJECT_SOURCE_DIR}/scripts/lib/option_reference.py" "${programs}")
@@ -18,9 +21,12 @@ add_test(NAME Completion.OffersCommandsFlagsAndValues
 add_test(NAME Version.FollowsTheCommit COMMAND "${here}/version_test.sh" "${CMAKE_COMMAND}")
 add_test(NAME Install.TheProgramsAndTheLibraryWorkElsewhere
   COMMAND "${here}/install_test.sh" "${CMAKE_COMMAND}" "${CMAKE_CPACK_COMMAND}"
-          "${PROJECT_BINARY_DIR}" "-G${CMAKE_GENERATOR}"
-          "-DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM}" "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}"
-          "-DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}"
+          "${PROJECT_BINARY_DIR}" ${same_tools} "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}")
+# Only configured, since the bundle itself takes gigabytes.
+add_test(NAME Configure.TheLibrariesCanBeBundled
+  COMMAND "${CMAKE_COMMAND}" -S "${PROJECT_SOURCE_DIR}" -B "${CMAKE_CURRENT_BINARY_DIR}/bundled"
+          -DDALLE_BUNDLE_LIBRARIES=ON -DDALLE_TESTS=OFF -DDALLE_CUDA=OFF
+          "-DDALLE_TORCH_ROOT=${DALLE_TORCH_ROOT}" ${same_tools}
           "-DCMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH}")
 set_tests_properties(Manual.ItsCommandsRun PROPERTIES
   ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/scripts/lib")
