@@ -51,7 +51,7 @@ Tensor CodebookUpdater::draw_features(const Tensor& features, int64_t batches,
          (within == nearest_own).unsqueeze(1);
 }
 
-void CodebookUpdater::update(const NoiseKey& noise) {
+void CodebookUpdater::collect(const NoiseKey& noise) {
   const torch::NoGradGuard no_grad;
   const DeterministicScope deterministic(/*strict=*/false);
   std::vector<Tensor> all_features;
@@ -62,10 +62,18 @@ void CodebookUpdater::update(const NoiseKey& noise) {
   }
   const Tensor features = torch::cat(all_features);
   const Tensor tokens = torch::cat(all_tokens);
-  const Tensor sums = batch_.sum(torch::zeros_like(codebook_).index_add_(0, tokens, features));
-  const Tensor counts = batch_.sum(torch::zeros_like(usage_).index_add_(
+  collected_.sums = batch_.sum(torch::zeros_like(codebook_).index_add_(0, tokens, features));
+  collected_.counts = batch_.sum(torch::zeros_like(usage_).index_add_(
       0, tokens, torch::ones({tokens.size(0), 1}, usage_.options())));
-  const int64_t cells = tokens.size(0) / batch_.share().rows() * batch_.share().batch_size;
+  collected_.cells = tokens.size(0) / batch_.share().rows() * batch_.share().batch_size;
+  if (options_.revive_below > 0) {
+    collected_.drawn = batch_.sum(draw_features(features, std::ssize(all_features), noise));
+  }
+}
+
+void CodebookUpdater::update() {
+  const torch::NoGradGuard no_grad;
+  const auto [cells, sums, counts, drawn] = std::exchange(collected_, {});
   const double weight = (1 - options_.quant_ema_decay) * static_cast<double>(codebook_.size(0)) /
                         static_cast<double>(cells);
 
@@ -78,8 +86,7 @@ void CodebookUpdater::update(const NoiseKey& noise) {
   }
   if (options_.revive_below > 0) {
     const Tensor dead = usage < options_.revive_below;
-    codebook = torch::where(
-        dead, batch_.sum(draw_features(features, std::ssize(all_features), noise)), codebook);
+    codebook = torch::where(dead, drawn, codebook);
     // Half way to the mean on a log scale: time enough to be found, and soon replaced if not.
     usage = usage.masked_fill(dead, std::sqrt(options_.revive_below));
   }

@@ -94,7 +94,7 @@ void Learner::add_gradients(const Batch& rows, const Position& position, const P
                         static_cast<double>(options_.ga_steps);
   const torch::Tensor weighted = loss.total * weight;
   backward(weighted, optimizer_, gradients_, part.is_last);
-  own_loss_ = own_loss_.defined() ? own_loss_ + weighted.detach() : weighted.detach();
+  coming_loss_ = coming_loss_.defined() ? coming_loss_ + weighted.detach() : weighted.detach();
   adversary_learns_ = loss.adversary.defined();
   if (adversary_learns_) {
     backward(loss.adversary * weight, adversary_optimizer_.value(), adversary_gradients_.value(),
@@ -111,8 +111,13 @@ void Learner::add_gradients(const Batch& rows, const Position& position, const P
   }
 }
 
+void Learner::prepare_update(const Position& position) {
+  task_.prepare_update(position.step);
+  coming_loss_ = batch_.sum(coming_loss_);
+}
+
 void Learner::update_weights(const Position& position) {
-  loss_ = batch_.sum(std::exchange(own_loss_, {}));
+  loss_ = std::exchange(coming_loss_, {});
   const double time_share = position.seconds / static_cast<double>(options_.max_time.value_or(1));
   learning_rate_ = options_.schedule.learning_rate_at(position.step, time_share) *
                    task_.rate_factor(position.step);

@@ -22,8 +22,10 @@ class Learner {
     bool is_last = false;  // after it, every rank has the step's whole gradient
   };
 
-  // Changes no weight.
+  // These two change no weight.
   void add_gradients(const Batch& rows, const Position& position, const Part& part);
+  void prepare_update(const Position& position);
+  // Unless the optimizer is sharded, it needs no other rank.
   void update_weights(const Position& position);
 
   // The mean losses since the last time.
@@ -53,7 +55,7 @@ class Learner {
   PlateauDecay plateau_;
   RunningMeans means_;
 
-  torch::Tensor own_loss_;  // this rank's part of the step's, so far
+  torch::Tensor coming_loss_;  // this rank's part of the step's, and all of it once prepared
   bool adversary_learns_ = false;
   // Of the last step.
   double learning_rate_ = 0;

@@ -111,7 +111,12 @@ class Trainer {
       finish_step(agreed);
       last = position_.step >= last_step_ || agreed.stop_signal != 0 ||
              agreed.seconds >= seconds_left();
-      do_what_is_due(last, agreed.stop_signal != 0);
+      try {
+        do_what_is_due(last, agreed.stop_signal != 0);
+      } catch (const RankLost&) {
+        rescue();
+        throw;
+      }
       progress_.advance(position_.step);
     }
     progress_.finish(position_.step);
@@ -129,6 +134,7 @@ class Trainer {
                                {.index = index, .is_prior = true, .is_last = is_last});
       }
     }
+    learner_.prepare_update(position_);
     report.stop_signal = StopSignal::received();
     report.seconds = stopwatch_.seconds();
     return agree_on_step(ranks_, report);
@@ -244,7 +250,7 @@ class Trainer {
     on_leader([&] { write(std::move(checkpoint), last); });
   }
 
-  // After a failure within a step, which has changed no weight. The other ranks may be gone.
+  // After a failure between two updates of the weights. The other ranks may be gone.
   void rescue() {
     // A GPU would wait for its queued exchanges, and the last update may be among them.
     const bool needs_others = options_.scaling.shard_optimizer || !setup_.runtime.device.is_cpu();

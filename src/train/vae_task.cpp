@@ -97,9 +97,15 @@ class VaeTask final : public Task {
     return loss;
   }
 
+  void prepare_update(int64_t step) override {
+    if (codebook_) {
+      codebook_->collect({.seed = derive_seed(options_.runtime.seed, "revival", step)});
+    }
+  }
+
   void finish_step(int64_t step) override {
     if (codebook_) {
-      codebook_->update({.seed = derive_seed(options_.runtime.seed, "revival", step)});
+      codebook_->update();
     }
     if (is_adversarial(step)) {
       discriminator_->follow_weights();

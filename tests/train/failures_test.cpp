@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "train/several_ranks.h"
+#include "train/two_ranks.h"
 
 namespace dalle {
 namespace {
@@ -173,7 +174,7 @@ TEST_F(Failures, AFlippedByteIsRefusedAndNotOverwritten) {
 }
 
 // Pulls one weight towards 0, but for what `spoil` does to the loss or the weight.
-class SpoiledTask final : public Task {
+class SpoiledTask : public Task {
  public:
   using Spoil = std::function<double(int64_t step, const torch::Tensor& bystander)>;
 
@@ -241,6 +242,48 @@ TEST_F(InjectedNan, InAWeightNeverReplacesTheGoodCheckpoint) {
               testing::ThrowsMessage<std::runtime_error>(HasSubstr("--resume from step 10")));
   EXPECT_EQ(saved_step("run/vae.safetensors"), 10);
   EXPECT_EQ(saved_step("run/logs/vae/diverged.safetensors"), 30);
+}
+
+// Gives up in its fourth step, in the method of that name.
+class QuittingTask final : public SpoiledTask {
+ public:
+  explicit QuittingTask(std::string method)
+      : SpoiledTask([this](int64_t step, const auto&) {
+          pass("loss", step);
+          return 1;
+        }),
+        method_(std::move(method)) {}
+
+  void prepare_update(int64_t step) override { pass("prepare_update", step); }
+  void finish_step(int64_t step) override { pass("finish_step", step); }
+
+ private:
+  void pass(const std::string& method, int64_t step) const {
+    if (method == method_ && step == 3) {
+      throw std::logic_error("gave up");
+    }
+  }
+
+  std::string method_;
+};
+
+TEST_F(Failures, RankZeroSavesAWholeStepWhereverAnotherIsLost) {
+  const std::map<std::string, int> whole_steps{
+      {"loss", 3}, {"prepare_update", 3}, {"finish_step", 4}};
+  for (const auto& [method, steps] : whole_steps) {
+    const TrainOptions options = vae_options(method, 10).training;
+    const RunFolder folder(options.output_dir, CheckpointKind::kVae);
+    on_two_ranks([&options, &folder, &quits_in = method, this](const Ranks& ranks) {
+      TrainingData samples({.path = data(), .ranks = &ranks}, options, folder);
+      QuittingTask task(ranks.leads() ? "" : quits_in);
+      const auto run = [&] { train(task, samples, folder, {.options = options, .ranks = &ranks}); };
+      EXPECT_THAT(run, testing::ThrowsMessage<std::exception>(
+                           HasSubstr(ranks.leads() ? "another rank" : "gave up")));
+    });
+    EXPECT_EQ(saved_step(method + "/vae.safetensors"), steps) << method;
+    EXPECT_NEAR(Checkpoint::read(folder.checkpoint_path()).tensor("model.weight").item<double>(),
+                1 - steps * 1e-3, 1e-5);
+  }
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 #include "dalle/runtime/memory.h"
 
-#include <future>
 #include <ranges>
 
 #include "dalle/checkpoint/models.h"
@@ -13,6 +12,7 @@
 #include "support/expectations.h"
 #include "support/tensors.h"
 #include "train/training_fixture.h"
+#include "train/two_ranks.h"
 
 namespace dalle {
 namespace {
@@ -21,22 +21,6 @@ using testing::DoubleNear;
 using testing::HasSubstr;
 using testing::Pointwise;
 using torch::Tensor;
-
-// Each rank on a thread of its own.
-void on_two_ranks(const std::function<void(const Ranks&)>& work) {
-  const LoopbackMeetingPlace place;
-  const auto run = [&](int rank) {
-    work(Ranks({.rank = rank,
-                .ranks = 2,
-                .address = "127.0.0.1",
-                .port = place.port(),
-                .launcher_listens = true},
-               60));
-  };
-  std::future<void> other = std::async(std::launch::async, run, 1);
-  run(0);
-  other.get();
-}
 
 struct Chain : torch::nn::Module {
   explicit Chain(int64_t values) {

@@ -92,7 +92,8 @@ TEST(CodebookUpdater, CodesMoveToTheMeansOfTheirFeaturesAndDeadOnesReturn) {
         /*trained=*/true);
     const auto update = [&](const Tensor& seen) {
       updater.observe({.features = seen, .tokens = torch::tensor({0, 0, 1, 1})});
-      updater.update({});
+      updater.collect({});
+      updater.update();
     };
     for (int step = 0; step < 20; ++step) {
       update(features);

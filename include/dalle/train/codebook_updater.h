@@ -25,13 +25,22 @@ class CodebookUpdater {
                   const SharedBatch& batch = {});
 
   void observe(const CodeAssignments& assignments) { seen_.push_back(assignments); }
-  // Applies what was observed on all ranks since the last time, unless any of it is not finite.
-  void update(const NoiseKey& noise);
+  // Sums what was observed on all ranks since the last time. The codebook stays as it is.
+  void collect(const NoiseKey& noise);
+  // Applies those sums, unless any is not finite. It needs no other rank.
+  void update();
 
   void save(Checkpoint& checkpoint) const;
   void load(const Checkpoint& checkpoint) const;
 
  private:
+  struct Collected {
+    int64_t cells = 0;
+    torch::Tensor sums;    // of each code's features
+    torch::Tensor counts;  // [codes, 1]
+    torch::Tensor drawn;   // a random feature for each code, in case it is dead
+  };
+
   // [codes, width] of features from any rank's cells, at random. Those of other ranks are 0 here.
   torch::Tensor draw_features(const torch::Tensor& features, int64_t batches,
                               const NoiseKey& noise) const;
@@ -41,6 +50,7 @@ class CodebookUpdater {
   SharedBatch batch_;
   torch::Tensor usage_;  // [codes, 1]: a moving average, which is 1 if all are used equally
   std::vector<CodeAssignments> seen_;
+  Collected collected_;
 };
 
 }  // namespace dalle

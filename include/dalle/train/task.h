@@ -25,7 +25,10 @@ class Task {
 
   // `step` counts from 0.
   virtual TaskLoss loss(const Batch& batch, int64_t step, const NoiseKey& noise) = 0;
-  // After the optimizers, for whatever learns without them.
+  // These two are for whatever learns without the optimizers. The first runs before them, and must
+  // change nothing that is saved. The second runs after them, and must exchange nothing, so that a
+  // lost rank never leaves half a step.
+  virtual void prepare_update(int64_t /*step*/) {}
   virtual void finish_step(int64_t /*step*/) {}
   // Multiplies the schedule's learning rate.
   virtual double rate_factor(int64_t /*step*/) const { return 1; }
