@@ -35,7 +35,7 @@ TEST_F(Training, TheWholeRecipeResumesBitForBit) {
 }
 
 TEST(Muon, AnUpdateHasTheGradientsDirectionsAtAboutOneSize) {
-  for (const auto [inputs, outputs] : {std::pair{40, 16}, {16, 40}}) {
+  for (const auto& [inputs, outputs] : {std::pair{40, 16}, {16, 40}}) {
     torch::manual_seed(0);
     torch::nn::Module model;
     const Tensor weight =

@@ -120,7 +120,7 @@ TEST(Emulation, DivergenceAndMisuseAreFaults) {
 }
 
 TEST(Emulation, CountsTheTurnsThatLanesTakeAtOneBank) {
-  for (const auto [stride, conflicts] : {std::pair{0, 0}, {4, 0}, {8, 1}, {128, 31}, {132, 0}}) {
+  for (const auto& [stride, conflicts] : {std::pair{0, 0}, {4, 0}, {8, 1}, {128, 31}, {132, 0}}) {
     BankCounter counter;  // NOLINT(misc-const-correctness): the blocks write to it
     run_blocks({.shared_bytes = kWarpSize * 132},
                [step = stride] { shared_as<float>(shared_memory() + thread_index() * step) = 0; });
