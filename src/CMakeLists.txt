@@ -2,7 +2,7 @@
 
 dalle_layer(core
   SOURCES base64.cpp command_line.cpp config_file.cpp credentials.cpp deadline.cpp download.cpp files.cpp
-          http_stream.cpp hub.cpp hub_model.cpp launch.cpp log.cpp options.cpp progress.cpp
+          http_stream.cpp hub.cpp hub_model.cpp image_size.cpp launch.cpp log.cpp options.cpp progress.cpp
           random.cpp rate_limit.cpp stop_signal.cpp strings.cpp
   # Private, because LibTorch's headers hold another version of the fmt that spdlog uses.
   LINKS spdlog::spdlog deps::curl deps::cxxopts deps::json deps::nettle deps::yaml deps::xxhash)
@@ -82,7 +82,7 @@ dalle_layer(ops TORCH USES runtime
 
 dalle_layer(models TORCH USES text ops TABLES vae/quantisers
   SOURCES clip/clip.cpp clip/tower.cpp encoders/t5.cpp encoders/vision_transformer.cpp
-          image_token_model.cpp inference_weights.cpp
+          aspect_buckets.cpp image_token_model.cpp inference_weights.cpp
           janus/decoder.cpp janus/janus.cpp janus/llama.cpp lora.cpp transformer/block.cpp
           transformer/decoder.cpp transformer/embeddings.cpp transformer/encoded_text.cpp
           transformer/footprint.cpp
@@ -98,7 +98,7 @@ dalle_layer(checkpoint TORCH USES models
           import/peft.cpp import/pickle.cpp import/state_dict.cpp import/tower.cpp
           import/torch_file.cpp import/torch_writer.cpp import/transformer.cpp
           import/transformer_settings.cpp import/vision_transformer.cpp import/weight_names.cpp
-          lora.cpp models.cpp open.cpp safetensors.cpp text_encoder.cpp
+          lora.cpp models.cpp open.cpp resize.cpp safetensors.cpp text_encoder.cpp
   LINKS deps::xxhash deps::yaml)
 
 dalle_layer(data TORCH USES checkpoint image TABLES formats

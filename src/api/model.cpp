@@ -52,8 +52,7 @@ std::vector<Picture> Model::generate(const std::string& prompt,
   loaded_->model.warn_of(prompt);
   Generator& generator = *loaded_->generator;
   const ImageGeometry geometry = generator.model().image_tokenizer->geometry();
-  require_memory(static_cast<double>(all.num_images) * geometry.image_size * geometry.image_size *
-                     geometry.channels,
+  require_memory(static_cast<double>(all.num_images * geometry.size().pixels() * geometry.channels),
                  concat("returning ", all.num_images, " pictures"), "Lower num_images.");
 
   generator.reserve({.pictures = std::min(all.batch_size, all.num_images),

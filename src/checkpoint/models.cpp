@@ -30,10 +30,8 @@ void put_frozen_parts(Checkpoint& checkpoint, const ImageTokenModel& model) {
   if (const auto& encoder = dalle.options().text_encoder) {
     put_text_encoder(checkpoint, *encoder);
   }
-  if (const BlockLayout& layout = dalle.sparse_layout(); layout.blocks > 0) {
-    checkpoint.put_tensor(
-        kLayoutName,
-        torch::tensor(layout.allowed, torch::kByte).view({layout.blocks, layout.blocks}));
+  if (dalle.sparse_layout().blocks > 0) {
+    put_sparse_layout(checkpoint, dalle.sparse_layout());
   }
 }
 
@@ -158,10 +156,10 @@ std::shared_ptr<ImageTokenizer> load_image_tokenizer(const Checkpoint& checkpoin
   return tokenizer;
 }
 
-void set_image_size(Checkpoint& checkpoint, int64_t size) {
+void set_image_size(Checkpoint& checkpoint, ImageSize size) {
   for (const char* key : {"image_tokenizer", "run"}) {
     OptionValues settings = checkpoint.values(key);
-    settings["image_size"] = std::to_string(size);
+    settings["image_size"] = size.text();
     checkpoint.put_values(key, settings);
   }
 }
@@ -250,6 +248,12 @@ std::shared_ptr<ImageTokenModel> load_model(const Checkpoint& checkpoint, const 
 
 bool is_dalle_family(const Checkpoint& checkpoint) {
   return family_of(checkpoint).name == Transformer::kFamily;
+}
+
+void put_sparse_layout(Checkpoint& checkpoint, const BlockLayout& layout) {
+  checkpoint.put_tensor(
+      kLayoutName,
+      torch::tensor(layout.allowed, torch::kByte).view({layout.blocks, layout.blocks}));
 }
 
 std::shared_ptr<const TextTokenizer> stored_text_tokenizer(const Checkpoint& checkpoint) {

@@ -10,7 +10,7 @@ namespace dalle {
 void put_image_tokenizer(Checkpoint& checkpoint, const ImageTokenizer& tokenizer);
 std::shared_ptr<ImageTokenizer> load_image_tokenizer(const Checkpoint& checkpoint);
 // Of an image tokenizer on its own, whose weights suit any size.
-void set_image_size(Checkpoint& checkpoint, int64_t size);
+void set_image_size(Checkpoint& checkpoint, ImageSize size);
 // An InputError unless the two image tokenizers differ only in their decoders.
 void replace_image_decoder(Checkpoint& checkpoint, const Checkpoint& tuned);
 
@@ -34,6 +34,7 @@ std::shared_ptr<ImageTokenModel> load_model(const Checkpoint& checkpoint, const 
 bool is_dalle_family(const Checkpoint& checkpoint);
 
 // The DALL-E family's.
+void put_sparse_layout(Checkpoint& checkpoint, const BlockLayout& layout);
 // `options` replaces the stored ones, for a run that resumes with another dropout or loss weight.
 Dalle load_dalle(const Checkpoint& checkpoint,
                  const std::optional<TransformerOptions>& options = std::nullopt);

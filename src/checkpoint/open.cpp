@@ -22,7 +22,7 @@ Checkpoint open_checkpoint(const fs::path& path, const ImportOptions& options) {
   const fs::path local = HubModel::is_address(path.native()) ? download_model(path) : path;
   if (std::optional<Checkpoint> imported = import_by_path(local, options)) {
     if (options.image_size && imported->kind() == CheckpointKind::kVae) {
-      set_image_size(*imported, *options.image_size);
+      set_image_size(*imported, options.size());
     }
     return *std::move(imported);
   }
@@ -47,10 +47,10 @@ Checkpoint open_checkpoint(const fs::path& path, const ImportOptions& options) {
         ".");
   }
   if (options.image_size && checkpoint.kind() == CheckpointKind::kVae) {
-    set_image_size(checkpoint, *options.image_size);
+    set_image_size(checkpoint, options.size());
   } else if (options.image_size && checkpoint.kind() == CheckpointKind::kDalle) {
     const std::string size = checkpoint.values("image_tokenizer")["image_size"];
-    if (size != std::to_string(*options.image_size)) {
+    if (size != options.size().text()) {
       throw InputError("--image_size is ", size, " in ", file, " and cannot change. Leave it out.");
     }
   }

@@ -16,6 +16,7 @@ struct EncodeOptions {
   fs::path vae_path;
   ImportOptions import_options;
   fs::path output = "token_cache";
+  std::vector<std::string> aspect_buckets;
   int64_t crops = 1;
   int64_t batch_size = 16;
   RuntimeOptions runtime{.precision = Precision::kFloat32};
@@ -27,11 +28,11 @@ struct EncodeOptions {
                 "The image tokenizer, or a transformer that holds it (required)");
     options.add("vqgan_config_path", import_options.vqgan_config,
                 "A VQGAN's YAML, for the picture size");
-    options.add("image_size", import_options.image_size, {2, 4096},
-                "Run the image tokenizer at this size");
+    declare_image_size(options, import_options.image_size, import_options.image_width,
+                       "Run the image tokenizer at this size");
+    declare_aspect_buckets(options, aspect_buckets);
     options.add("output", output, "The cache's folder; an unfinished cache there is continued");
-    options.add("crops", crops, {1, 1024},
-                "Crops of each picture: the centre square, then random ones");
+    options.add("crops", crops, {1, 1024}, "Crops of each picture: the centre, then random ones");
     options.add("batch_size", batch_size, {1, 65536}, "Pictures encoded at a time");
     const OptionSet all_runtime = declared(runtime);
     options.begin_group("Runtime", Lifetime::kInvocation);
@@ -82,7 +83,8 @@ int encode_command(const Arguments& arguments) {
                                   .workers = options->data.num_workers,
                                   .population = data.population,
                                   .fit = fit},
-                      .device = runtime.device},
+                      .device = runtime.device,
+                      .aspect_buckets = options->aspect_buckets},
                      skips);
   skips.report();
   log::info(concat(options->output, " holds ", TokenCache(options->output).size(), " samples",

@@ -13,8 +13,8 @@ struct ImportFlags {
   void declare(OptionSet& set) {
     set.begin_group("Input", Lifetime::kInvocation);
     set.add("input", input, "The checkpoint, ours or another project's");
-    set.add("image_size", options.image_size, {2, 4096},
-            "For an image tokenizer: the picture size");
+    declare_image_size(set, options.image_size, options.image_width,
+                       "The size of an image tokenizer's pictures");
     set.add("vqgan_config_path", options.vqgan_config,
             "A VQGAN's YAML, for that size (default: 256)");
 

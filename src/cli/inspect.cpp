@@ -94,7 +94,7 @@ int inspect_command(const Arguments& arguments) {
   const auto tokenizer = load_image_tokenizer(checkpoint);
   const ImageGeometry geometry = tokenizer->geometry();
   print("Image tokenizer:",
-        concat(tokenizer->type(), "; ", geometry.image_size, " pixels to ", geometry.grid.height,
+        concat(tokenizer->type(), "; ", geometry.size().text(), " pixels to ", geometry.grid.height,
                " x ", geometry.grid.width, " tokens of ", geometry.codebook_size, "; ",
                describe_weights(checkpoint, "image_tokenizer.")));
   OptionValues shown = tokenizer->settings();
@@ -108,6 +108,10 @@ int inspect_command(const Arguments& arguments) {
     print("Transformer:", describe_weights(checkpoint, "transformer."));
     shown = checkpoint.values("transformer");
     print_settings(shown);
+    if (shown.contains("aspect_buckets")) {
+      const auto grids = bucket_grids(geometry.grid, split(shown.at("aspect_buckets"), ","));
+      print("Picture sizes:", describe_sizes(bucket_sizes(geometry, grids)));
+    }
   }
   print_training(checkpoint, shown);
   return 0;

@@ -28,8 +28,8 @@ void require_room_for_crops(const LoaderSettings& settings, const Reading& readi
       std::min(most, settings.batch_size * std::max<int64_t>(settings.workers, 1)) +
       std::min(most, settings.batch_size);
   require_memory(
-      static_cast<double>(pictures * settings.crops) * settings.image_size * settings.image_size *
-          settings.channels,
+      static_cast<double>(pictures * settings.crops) *
+          static_cast<double>(settings.size().pixels() * settings.channels),
       concat("loading ", settings.batch_size * settings.crops, " pictures at a time"),
       concat("Lower --batch_size", settings.crops > 1 ? ", --crops" : "", " or --num_workers."));
 }
@@ -60,21 +60,37 @@ std::optional<Batch> Loader::next() {
   if (batch.examples.empty()) {
     return std::nullopt;
   }
-  const int64_t side = settings_.image_size;
+  if (settings_.aspect_buckets.empty()) {
+    gather_tensors(batch);
+    return batch;
+  }
+  std::map<int, Batch> parts;
+  for (const Example& example : batch.examples) {
+    parts[example.sample.bucket].examples.push_back(example);
+  }
+  for (auto& [bucket, part] : parts) {
+    gather_tensors(batch.by_bucket.emplace_back(std::move(part)));
+  }
+  return batch;
+}
+
+void Loader::gather_tensors(Batch& batch) const {
+  const auto [width, height] = settings_.size_of(batch.bucket());
   if (batch.examples[0].crops.empty()) {
-    batch.image_tokens = gather<int64_t>(batch.examples, {batch.size(), settings_.cells},
-                                         [](const Example& example, int64_t* out) {
-                                           return std::ranges::copy(example.sample.tokens, out).out;
-                                         });
+    batch.image_tokens =
+        gather<int64_t>(batch.examples, {batch.size(), settings_.cells_of(batch.bucket())},
+                        [](const Example& example, int64_t* out) {
+                          return std::ranges::copy(example.sample.tokens, out).out;
+                        });
   } else {
-    batch.images = gather<uint8_t>(batch.examples,
-                                   {batch.size() * settings_.crops, side, side, settings_.channels},
-                                   [](const Example& example, uint8_t* out) {
-                                     for (const Image& crop : example.crops) {
-                                       out = std::ranges::copy(crop.bytes, out).out;
-                                     }
-                                     return out;
-                                   });
+    batch.images = gather<uint8_t>(
+        batch.examples, {batch.size() * settings_.crops, height, width, settings_.channels},
+        [](const Example& example, uint8_t* out) {
+          for (const Image& crop : example.crops) {
+            out = std::ranges::copy(crop.bytes, out).out;
+          }
+          return out;
+        });
   }
   if (settings_.tokenizer) {
     batch.text = gather<int64_t>(batch.examples, {batch.size(), settings_.text_length},
@@ -82,7 +98,6 @@ std::optional<Batch> Loader::next() {
                                    return std::ranges::copy(example.text, out).out;
                                  });
   }
-  return batch;
 }
 
 std::optional<Example> Loader::next_example() {

@@ -18,8 +18,8 @@ struct LoaderSettings {
   int image_size = 0;  // 0 keeps each picture whole
   int channels = 3;
   int64_t cells = 0;         // of a crop in a token cache
-  double min_crop_area = 1;  // 1 is the centre square, always
-  int64_t crops = 1;         // with several, the first is the centre square
+  double min_crop_area = 1;  // 1 is the centre, always
+  int64_t crops = 1;         // with several, the first is the centre
   std::shared_ptr<const TextTokenizer> tokenizer;
   int64_t text_length = 0;
   double null_caption_probability = 0;
@@ -36,6 +36,20 @@ struct LoaderSettings {
   std::shared_ptr<PictureCache> picture_cache;
   bool hashes_files = false;
   std::vector<std::string> caption_templates;  // each with a {} for the caption
+  int image_width = 0;
+  // If there are several: their sizes, of which the first is `size()`.
+  std::vector<ImageSize> aspect_buckets;
+
+  ImageSize size() const { return {image_width, image_size}; }
+  ImageSize size_of(int bucket) const { return bucket == 0 ? size() : aspect_buckets.at(bucket); }
+  int64_t cells_of(int bucket) const {
+    return bucket == 0 ? cells : cells * size_of(bucket).pixels() / size().pixels();
+  }
+  void set_sizes(const std::vector<ImageSize>& by_bucket) {
+    image_size = by_bucket.at(0).height;
+    image_width = by_bucket.at(0).width;
+    aspect_buckets = by_bucket.size() > 1 ? by_bucket : std::vector<ImageSize>();
+  }
 };
 
 // A decoded sample. Its crop and its caption depend only on the seed and on its place in the
@@ -53,10 +67,17 @@ struct Example {
 struct Batch {
   std::vector<Example> examples;
   // One of these two.
-  Tensor images;        // bytes, [batch * crops, size, size, channels]
+  Tensor images;        // bytes, [batch * crops, height, width, channels]
   Tensor image_tokens;  // [batch, cells]
   Tensor text;          // [batch, text_length]; undefined without a tokenizer
+  // With aspect buckets, the tensors are not here but in a batch for each bucket that occurs.
+  std::vector<Batch> by_bucket;
 
+  // Those, or else this batch. Each has one shape.
+  std::span<const Batch> parts() const {
+    return by_bucket.empty() ? std::span(this, 1) : std::span(by_bucket);
+  }
+  int bucket() const { return examples.empty() ? 0 : examples[0].sample.bucket; }
   int64_t size() const { return std::ssize(examples); }
   const Cursor& next() const { return examples.back().next; }
 };
@@ -78,6 +99,7 @@ class Loader {
   using Chunk = std::vector<Example>;
 
   void start_chunk();
+  void gather_tensors(Batch& batch) const;
   Chunk decode(Chunk chunk) const;
   void try_to_prepare(Example& example) const;
   void count(const Example& example);

@@ -27,13 +27,19 @@ std::string picture_bytes(Sample& sample) {
 
 // Of a picture whose crops of that area are not to be enlarged.
 int least_side(const LoaderSettings& settings, double area) {
-  return settings.fit == Fit::kPad
-             ? settings.image_size
-             : static_cast<int>(std::ceil(settings.image_size / std::sqrt(area)));
+  int side = std::max(settings.image_size, settings.image_width);
+  for (const ImageSize size : settings.aspect_buckets) {
+    side = std::max({side, size.width, size.height});
+  }
+  return settings.fit == Fit::kPad ? side : static_cast<int>(std::ceil(side / std::sqrt(area)));
 }
 
-std::vector<Image> decode_crops(const std::string& bytes, const LoaderSettings& settings,
-                                int64_t item) {
+int bucket_of(const Image& image, const LoaderSettings& settings) {
+  return nearest_aspect(settings.aspect_buckets, {image.width, image.height});
+}
+
+std::vector<Image> decode_crops(Sample& sample, const std::string& bytes,
+                                const LoaderSettings& settings, int64_t item) {
   std::vector<Image> images;
   if (settings.image_size == 0) {
     images.push_back(with_channels(decode_image(bytes), settings.channels));
@@ -43,9 +49,10 @@ std::vector<Image> decode_crops(const std::string& bytes, const LoaderSettings& 
   const double least_area = std::ranges::min(crops, {}, &SquareCrop::area).area;
   const Image image =
       with_channels(decode_image(bytes, least_side(settings, least_area)), settings.channels);
+  sample.bucket = bucket_of(image, settings);
   images.reserve(crops.size());
   for (const SquareCrop& crop : crops) {
-    images.push_back(fit_to_square(image, settings.fit, crop, settings.image_size));
+    images.push_back(fit_to_size(image, settings.fit, crop, settings.size_of(sample.bucket)));
   }
   return images;
 }
@@ -56,7 +63,7 @@ Image decode_for_cache(const std::string& bytes, const LoaderSettings& settings)
   const int needed = least_side(settings, settings.min_crop_area);
   Image image = with_channels(decode_image(bytes, needed), settings.channels);
   if (settings.min_crop_area >= 1) {
-    return fit_to_square(image, settings.fit, {}, settings.image_size);
+    return fit_to_size(image, settings.fit, {}, settings.size_of(bucket_of(image, settings)));
   }
   const auto [shorter, longer] = std::minmax(image.width, image.height);
   const double scale = 2.0 * needed / (settings.fit == Fit::kPad ? longer : shorter);
@@ -70,16 +77,20 @@ Image decode_for_cache(const std::string& bytes, const LoaderSettings& settings)
 
 // The same pixels, whether the picture was in the cache or not.
 Image cached_crop(Sample& sample, const LoaderSettings& settings, int64_t item) {
-  const uint64_t key = derive_seed(derive_seed(derive_seed(0, sample.name), sample.bytes),
-                                   concat(settings.image_size, " ", settings.min_crop_area),
-                                   2 * settings.channels + static_cast<int>(settings.fit));
+  const uint64_t key =
+      derive_seed(derive_seed(derive_seed(0, sample.name), sample.bytes),
+                  concat(settings.size().text(), " ", settings.aspect_buckets.size(), " ",
+                         settings.min_crop_area),
+                  2 * settings.channels + static_cast<int>(settings.fit));
   std::shared_ptr<const Image> picture = settings.picture_cache->find(key);
   if (!picture) {
     picture = std::make_shared<Image>(decode_for_cache(picture_bytes(sample), settings));
     settings.picture_cache->offer(key, picture);
   }
   std::string().swap(sample.bytes);
-  return fit_to_square(*picture, settings.fit, draw_crops(settings, item)[0], settings.image_size);
+  sample.bucket = bucket_of(*picture, settings);
+  return fit_to_size(*picture, settings.fit, draw_crops(settings, item)[0],
+                     settings.size_of(sample.bucket));
 }
 
 std::vector<int64_t> encode_caption(const std::string& caption, const LoaderSettings& settings,
@@ -108,12 +119,13 @@ void prepare_example(Example& example, const LoaderSettings& settings) {
   } else if (sample.tokens.empty()) {
     const std::string bytes = picture_bytes(sample);
     example.file_hash = settings.hashes_files ? derive_seed(0, bytes) : 0;
-    example.crops = decode_crops(bytes, settings, item);
+    example.crops = decode_crops(sample, bytes, settings, item);
   } else if (settings.cells > 0) {
+    const int64_t cells = settings.cells_of(sample.bucket);
     const int64_t crop =
-        RandomStream(settings.seed, "crop", item).below(std::ssize(sample.tokens) / settings.cells);
-    const auto first = sample.tokens.begin() + crop * settings.cells;
-    sample.tokens = std::vector(first, first + settings.cells);
+        RandomStream(settings.seed, "crop", item).below(std::ssize(sample.tokens) / cells);
+    const auto first = sample.tokens.begin() + crop * cells;
+    sample.tokens = std::vector(first, first + cells);
   }
   if (!sample.captions.empty()) {
     RandomStream random(settings.seed, "caption", item);

@@ -20,6 +20,7 @@ struct Sample {
   std::vector<int32_t> tokens;  // [crops, cells]
   std::string fault;            // why it cannot be used, if that shows only when it is read
   std::shared_ptr<const FileStore> store;  // where that file is; null is the disk
+  int bucket = 0;  // the aspect bucket of the tokens, and once it is decoded, of the picture
 };
 
 // Caption files, fields and columns; a picture's file name; or that with its folders.

@@ -27,7 +27,7 @@ class ContactSheet {
       entries_[place] = {.label = example.sample.captions.empty()
                                       ? fs::path(example.sample.name).filename().native()
                                       : example.sample.captions[0],
-                         .images = {fit_to_square(example.crops[0], fit_, crop, kSide)}};
+                         .images = {fit_to_size(example.crops[0], fit_, crop, kSide)}};
     }
   }
 

@@ -18,8 +18,11 @@ struct CacheRecipe {
   double min_crop_area = 1;
   int64_t seed = 0;
   Fit fit = Fit::kCrop;
+  // If there are several aspect buckets: the rows and the columns of each in turn.
+  std::vector<int64_t> bucket_grids;
 
   void declare(OptionSet& options);
+  void set_grids(const std::vector<Grid>& by_bucket);
 };
 
 // Of the weights, and of the settings that change what they compute.
@@ -34,6 +37,8 @@ class TokenCache final : public IndexedSet {
 
   // An InputError unless this tokenizer made it.
   void require_made_by(const ImageTokenizer& tokenizer) const;
+  // The same for a model's aspect buckets.
+  void require_grids(const std::vector<Grid>& by_bucket) const;
   const CacheRecipe& recipe() const { return recipe_; }
 
   int64_t size() const override { return size_; }
@@ -57,6 +62,7 @@ struct EncodeJob {
   // Otherwise a cache there that was made differently is an InputError.
   bool replaces_another = false;
   bool retries_skipped = true;  // in a cache that is finished
+  std::vector<std::string> aspect_buckets;
 };
 
 // Writes the cache, resumes an unfinished one, or writes again one that is truncated. Samples

@@ -127,7 +127,7 @@ Image resize_region(const Image& image, const Region& region, int width, int hei
   return result;
 }
 
-int scaled(int length, double factor) {
+int scaled(double length, double factor) {
   return std::max(1, static_cast<int>(std::lround(length * factor)));
 }
 
@@ -146,32 +146,38 @@ Image resize(const Image& image, int width, int height) {
   return resize_region(image, {.width = image.width, .height = image.height}, width, height);
 }
 
-Image crop_and_resize(const Image& image, SquareCrop crop, int size) {
-  const int side = scaled(std::min(image.width, image.height), std::sqrt(crop.area));
+Image crop_and_resize(const Image& image, SquareCrop crop, ImageSize size) {
+  const double share = std::sqrt(crop.area);
+  const int width =
+      scaled(std::min<double>(image.width, 1.0 * image.height * size.width / size.height), share);
+  const int height =
+      scaled(std::min<double>(image.height, 1.0 * image.width * size.height / size.width), share);
   return resize_region(image,
-                       {.x = static_cast<int>(std::lround(crop.x * (image.width - side))),
-                        .y = static_cast<int>(std::lround(crop.y * (image.height - side))),
-                        .width = side,
-                        .height = side},
-                       size, size);
+                       {.x = static_cast<int>(std::lround(crop.x * (image.width - width))),
+                        .y = static_cast<int>(std::lround(crop.y * (image.height - height))),
+                        .width = width,
+                        .height = height},
+                       size.width, size.height);
 }
 
-Image pad_and_resize(const Image& image, SquareCrop place, int size) {
-  const int side = scaled(size, std::sqrt(place.area));
-  const double scale = static_cast<double>(side) / std::max(image.width, image.height);
+Image pad_and_resize(const Image& image, SquareCrop place, ImageSize size) {
+  const int width = scaled(size.width, std::sqrt(place.area));
+  const int height = scaled(size.height, std::sqrt(place.area));
+  const double scale = std::min(1.0 * width / image.width, 1.0 * height / image.height);
   const Image picture = resize(image, scaled(image.width, scale), scaled(image.height, scale));
-  const auto left = static_cast<int>(std::lround(place.x * (size - side)));
-  const auto top = static_cast<int>(std::lround(place.y * (size - side)));
-  Image result = Image::filled(size, size, image.channels, image.channels > kAlpha ? 0 : 255);
+  const int left =
+      static_cast<int>(std::lround(place.x * (size.width - width))) + (width - picture.width) / 2;
+  const int top = static_cast<int>(std::lround(place.y * (size.height - height))) +
+                  (height - picture.height) / 2;
+  Image result =
+      Image::filled(size.width, size.height, image.channels, image.channels > kAlpha ? 0 : 255);
   for (int y = 0; y < picture.height; ++y) {
-    std::copy_n(
-        picture.pixel(0, y), picture.offset(picture.width, 0),
-        result.pixel(left + (side - picture.width) / 2, top + (side - picture.height) / 2 + y));
+    std::copy_n(picture.pixel(0, y), picture.offset(picture.width, 0), result.pixel(left, top + y));
   }
   return result;
 }
 
-Image fit_to_square(const Image& image, Fit fit, SquareCrop crop, int size) {
+Image fit_to_size(const Image& image, Fit fit, SquareCrop crop, ImageSize size) {
   return fit == Fit::kPad ? pad_and_resize(image, crop, size) : crop_and_resize(image, crop, size);
 }
 

@@ -3,6 +3,7 @@
 #include <torch/nn/modules/linear.h>
 
 #include "core/options.h"
+#include "models/aspect_buckets.h"
 #include "models/conditioner.h"
 #include "models/footprint.h"
 #include "ops/attention.h"
@@ -33,6 +34,7 @@ class TokenDecoder {
   struct Capacity {
     int64_t sequences = 1;
     int64_t prompts = 1;
+    int bucket = 0;  // whose grid they all have
 
     bool operator==(const Capacity&) const = default;
   };
@@ -49,7 +51,8 @@ class TokenDecoder {
 };
 
 // A model of image tokens given a caption: all that training, evaluation and sampling know of a
-// model family. `text` is as for a Conditioner, and `image_tokens` is [batch, cells].
+// model family. `text` is as for a Conditioner, and `image_tokens` is [batch, cells], or in any
+// aspect bucket [batch, rows, columns].
 class ImageTokenModel : public torch::nn::Module {
  public:
   struct Sizes {
@@ -63,6 +66,9 @@ class ImageTokenModel : public torch::nn::Module {
   virtual OptionValues settings() const = 0;
 
   virtual const TokenSpace& tokens() const = 0;
+  // By aspect bucket.
+  virtual std::vector<Grid> grids() const { return {tokens().grid}; }
+  int bucket_of(const Tensor& image_tokens) const;
   virtual Sizes sizes() const = 0;
   virtual torch::Device device() const = 0;
   virtual const Conditioner& conditioner() const = 0;

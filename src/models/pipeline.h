@@ -13,6 +13,10 @@ struct Pipeline {
   std::shared_ptr<ImageTokenModel> transformer;
 
   int64_t text_length() const { return transformer->conditioner().text_length(); }
+  // By aspect bucket.
+  std::vector<ImageSize> image_sizes() const {
+    return bucket_sizes(image_tokenizer->geometry(), transformer->grids());
+  }
 
   void to(torch::Device device) const {
     image_tokenizer->to(device);

@@ -30,6 +30,7 @@ BatchSampler::BatchSampler(std::shared_ptr<const InferenceWeights> weights,
                            TokenDecoder::Capacity capacity)
     : model_(weights->model()),
       capacity_(capacity),
+      grid_(model_.grids().at(capacity.bucket)),
       graphs_(model_.device(), [this](const Tensor& tables) { return step_and_draw(tables); }),
       prompts_(capacity.prompts),
       first_logits_(torch::empty({capacity.prompts, model_.tokens().image_tokens},
@@ -69,12 +70,11 @@ void BatchSampler::add(int64_t id, const TokenRequest& request) {
   const auto is_token = [&](int64_t token) {
     return token >= kUnknownToken && token < space.image_tokens;
   };
-  TORCH_CHECK(std::ssize(request.given) <= space.grid.cells() &&
-                  std::ranges::all_of(request.given, is_token),
-              "sampler: expected at most ", space.grid.cells(), " given tokens below ",
-              space.image_tokens);
+  TORCH_CHECK(
+      std::ssize(request.given) <= grid_.cells() && std::ranges::all_of(request.given, is_token),
+      "sampler: expected at most ", grid_.cells(), " given tokens below ", space.image_tokens);
   Picture picture{.sampling = request.sampling, .noise = request.noise, .given = request.given};
-  picture.given.resize(space.grid.cells(), kUnknownToken);
+  picture.given.resize(grid_.cells(), kUnknownToken);
   picture.tokens = picture.given;
   for (const int64_t token : picture.given) {
     picture.guesses.push_back(token == kUnknownToken ? Guess::kNeighbour : Guess::kGiven);
@@ -245,7 +245,7 @@ int BatchSampler::count_tokens(const Picture& picture) const {
 
 // For the next cells that no step has drawn for yet.
 void BatchSampler::guess(Picture& picture) const {
-  const int width = model_.tokens().grid.width;
+  const int width = grid_.width;
   Tokens& tokens = picture.tokens;
   const int64_t end = std::min(picture.drawn + kMaxStepTokens, picture.needed);
   for (int64_t cell = picture.drawn; cell < end; ++cell) {
@@ -277,7 +277,7 @@ Tensor BatchSampler::run_step(std::vector<StepRow> rows, std::vector<DrawRow> dr
     return draw_tokens(logits_after(to_device(table_of(rows), device)),
                        to_device(table_of(draws), device));
   }
-  const StepRow padding{.prompt = rows.front().prompt, .cell = model_.tokens().grid.cells() - 1};
+  const StepRow padding{.prompt = rows.front().prompt, .cell = grid_.cells() - 1};
   rows.resize(padded_count(std::ssize(rows)), padding);
   draws.resize(rows.size());
   return graphs_(torch::cat({table_of(rows).flatten(), table_of(draws).flatten()}))[0];

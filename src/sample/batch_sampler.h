@@ -10,7 +10,7 @@ namespace dalle {
 // In place of a token that is yet to be drawn.
 constexpr int64_t kUnknownToken = -1;
 
-// One picture's tokens, at the size that the model was trained on.
+// One picture's tokens, on the grid of the sampler's aspect bucket.
 struct TokenRequest {
   std::vector<int64_t> text;           // text_length ids
   std::vector<int64_t> negative_text;  // for guidance; empty for the unconditional prompt
@@ -86,6 +86,7 @@ class BatchSampler {
 
   const ImageTokenModel& model_;
   TokenDecoder::Capacity capacity_;
+  Grid grid_;
   std::unique_ptr<TokenDecoder> decoder_;
   GraphCache graphs_;
   PromptSlots prompts_;

@@ -56,18 +56,17 @@ bool Mask::any() const {
   return std::ranges::find(redrawn, true) != redrawn.end();
 }
 
-Canvas::Canvas(const ImageGeometry& geometry, Request request)
+Canvas::Canvas(const ImageGeometry& geometry, const std::vector<Grid>& grids, Request request)
     : geometry_(geometry),
       picture_(std::move(request.picture)),
       mask_(std::move(request.mask)),
       width_(static_cast<int>(
-          request.width.value_or(picture_ ? picture_->width : geometry.image_size))),
+          request.width.value_or(picture_ ? picture_->width : geometry.size().width))),
       height_(static_cast<int>(
           request.height.value_or(picture_ ? picture_->height : geometry.image_size))) {
-  const int size = geometry.image_size;
-  if (geometry.grid.height != geometry.grid.width) {
+  if (geometry.has_two_scales()) {
     throw InputError("this model's tokens have two scales, so it draws only whole pictures of ",
-                     size, " x ", size);
+                     geometry.size().description());
   }
   if (picture_) {
     check_picture();
@@ -77,28 +76,39 @@ Canvas::Canvas(const ImageGeometry& geometry, Request request)
          }).any()) {
       picture_ = with_channels(*std::move(picture_), 3);
     }
-  } else if (std::min(width_, height_) < size) {
-    throw InputError("the model draws ", size, " x ", size, " pixels or more, not ", width_, " x ",
-                     height_);
   }
-  const int64_t side = picture_ ? std::min(picture_->width, picture_->height) : size;
-  const int64_t cells = geometry.grid.width;
+  const auto [side, cells] = scale(grids);
+  const int cell = geometry.cell_side();
   grid_ = {.height = divide_up(height_ * cells, side), .width = divide_up(width_ * cells, side)};
   covered_width_ = divide_up(grid_.width * side, cells);
   covered_height_ = divide_up(grid_.height * side, cells);
-  if (const int64_t longest = std::max(grid_.width, grid_.height) * (size / cells);
+  if (const int64_t longest = int64_t{std::max(grid_.width, grid_.height)} * cell;
       longest > kMaxCanvasSide) {
-    throw InputError("with the picture's short side at the model's ", size,
-                     " pixels, the long one would have ", longest, ", and the limit is ",
-                     kMaxCanvasSide, ". Crop it, or extend it less.");
+    throw InputError("at the model's scale, the picture's long side would have ", longest,
+                     " pixels, and the limit is ", kMaxCanvasSide, ". Crop it, or extend it less.");
   }
   drawn_cells_ = find_drawn_cells();
   if (picture_) {
-    const int cell = size / geometry.grid.width;
     scaled_picture_ = scaled_to(
         with_size(with_channels(*picture_, geometry.channels), covered_width_, covered_height_),
         grid_.width * cell, grid_.height * cell);
   }
+}
+
+std::pair<int64_t, int64_t> Canvas::scale(const std::vector<Grid>& grids) const {
+  const std::vector<ImageSize> sizes = bucket_sizes(geometry_, grids);
+  if (picture_) {
+    const Grid grid = grids[nearest_aspect(sizes, {picture_->width, picture_->height})];
+    return picture_->width * grid.height < picture_->height * grid.width
+               ? std::pair(picture_->width, grid.width)
+               : std::pair(picture_->height, grid.height);
+  }
+  const int cell = geometry_.cell_side();
+  if (!largest_bucket_within(grids, {.height = height_ / cell, .width = width_ / cell})) {
+    throw InputError("the model draws ", describe_sizes(sizes), " pixels or more, not ", width_,
+                     " x ", height_);
+  }
+  return {cell, 1};
 }
 
 void Canvas::check_picture() const {

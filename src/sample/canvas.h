@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "image/image.h"
-#include "models/vae/image_tokenizer.h"
+#include "models/aspect_buckets.h"
 
 namespace dalle {
 
@@ -23,8 +23,8 @@ struct Mask {
 };
 
 // A picture of another size than the model's, or one that keeps pixels of a given picture. That
-// sits at the top left, and the model sees it scaled so that its short side has the trained size.
-// It needs no model, so any thread may use it.
+// sits at the top left, and the model sees it scaled so that it just covers the nearest trained
+// shape. It needs no model, so any thread may use it.
 class Canvas {
  public:
   struct Request {
@@ -35,13 +35,14 @@ class Canvas {
 
     // Then it needs no canvas.
     bool is_plain(const ImageGeometry& geometry) const {
-      const int64_t size = geometry.image_size;
-      return !picture && width.value_or(size) == size && height.value_or(size) == size;
+      const ImageSize size = geometry.size();
+      return !picture && width.value_or(size.width) == size.width &&
+             height.value_or(size.height) == size.height;
     }
   };
 
-  // An InputError if the request makes no sense.
-  Canvas(const ImageGeometry& geometry, Request request);
+  // An InputError if the request makes no sense. `grids` are the model's, by aspect bucket.
+  Canvas(const ImageGeometry& geometry, const std::vector<Grid>& grids, Request request);
 
   int width() const { return width_; }
   int height() const { return height_; }
@@ -56,6 +57,8 @@ class Canvas {
 
  private:
   void check_picture() const;
+  // So many pixels of the result span so many cells.
+  std::pair<int64_t, int64_t> scale(const std::vector<Grid>& grids) const;
   bool is_kept(int x, int y) const;
   std::vector<bool> find_drawn_cells() const;
 

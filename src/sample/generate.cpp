@@ -26,7 +26,8 @@ Image read_flag_image(std::string_view flag, const fs::path& path) {
 }
 
 // Nothing for a whole new picture of the trained size.
-std::optional<Canvas> make_canvas(const ImageGeometry& geometry, const GenerateOptions& options) {
+std::optional<Canvas> make_canvas(const Pipeline& model, const GenerateOptions& options) {
+  const ImageGeometry geometry = model.image_tokenizer->geometry();
   Canvas::Request request{.width = options.picture.width, .height = options.picture.height};
   if (!options.init_image.empty()) {
     request.picture = read_flag_image("--init_image", options.init_image);
@@ -48,7 +49,7 @@ std::optional<Canvas> make_canvas(const ImageGeometry& geometry, const GenerateO
           "--mask keeps its transparent pixels and redraws its white ones, unlike OpenAI's masks");
     }
   }
-  return Canvas(geometry, std::move(request));
+  return Canvas(geometry, model.transformer->grids(), std::move(request));
 }
 
 // The first tokens of --prime_image, or null without one.
@@ -65,9 +66,9 @@ std::shared_ptr<const TokenGrid> encode_primer(const SamplingModel& model,
     throw InputError("--num_init_img_tokens ", count, " leaves none of the ", geometry.grid.cells(),
                      " tokens to draw");
   }
-  const Image image = fit_to_square(
+  const Image image = fit_to_size(
       with_channels(read_flag_image("--prime_image", options.prime_image), geometry.channels),
-      model.fit, {}, geometry.image_size);
+      model.fit, {}, geometry.size());
   std::vector<int64_t> tokens =
       to_vector(tokenizer.encode(to_pixels(image, model.pipeline.transformer->device())));
   std::fill(tokens.begin() + count, tokens.end(), kUnknownToken);
@@ -176,10 +177,10 @@ std::vector<fs::path> generate(GenerateOptions options) {
   options.picture.validate(options.sampling);
   model.warn_of(options.sampling);
   const ImageGeometry geometry = model.pipeline.image_tokenizer->geometry();
-  const std::optional<Canvas> canvas = make_canvas(geometry, options);
+  const std::optional<Canvas> canvas = make_canvas(model.pipeline, options);
   const int64_t kept = options.keep.value_or(options.num_images);
   const double area = canvas ? 1.0 * canvas->width() * canvas->height()
-                             : 1.0 * geometry.image_size * geometry.image_size;
+                             : static_cast<double>(geometry.size().pixels());
   require_memory(clip ? static_cast<double>(kept) * area * geometry.channels : 0,
                  concat("ranking ", kept, " pictures"), "Keep fewer, with --keep.");
 
@@ -215,7 +216,7 @@ std::vector<fs::path> generate(GenerateOptions options) {
   });
   std::vector<fs::path> folders = output.finish();
   log::info(concat("Wrote ", kept * std::ssize(prompts), " pictures under ", options.outputs_dir,
-                   ", in ", generator->sampler().passes(), " passes"));
+                   ", in ", generator->passes(), " passes"));
   return folders;
 }
 

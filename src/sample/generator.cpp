@@ -29,7 +29,8 @@ Tensor tensor_of(const TokenGrid& picture) {
 Generator::Generator(Pipeline model, WeightFormat format)
     : model_(std::move(model)),
       compute_type_(AutocastScope::current_type(model_.transformer->device())),
-      weights_(std::make_shared<InferenceWeights>(*model_.transformer, format)) {}
+      weights_(std::make_shared<InferenceWeights>(*model_.transformer, format)),
+      grids_(model_.transformer->grids()) {}
 
 void Generator::reserve(Size size) {
   TORCH_CHECK(jobs_.empty(), "Generator: pictures are under way");
@@ -37,7 +38,7 @@ void Generator::reserve(Size size) {
   const TokenDecoder::Capacity capacity{.sequences = each * size.pictures,
                                         .prompts = each * std::min(size.prompts, size.pictures)};
   size_ = size;
-  if (sampler_ && capacity == capacity_) {
+  if (!samplers_.empty() && capacity == capacity_) {
     return;
   }
   const ImageTokenModel& transformer = *model_.transformer;
@@ -47,21 +48,33 @@ void Generator::reserve(Size size) {
         capacity.sequences * geometry.grid.cells() + capacity.prompts * model_.text_length();
     const double values =
         static_cast<double>(positions) * static_cast<double>(transformer.sizes().cache_width) +
-        static_cast<double>(size.pictures) * geometry.image_size * geometry.image_size *
-            geometry.channels;
+        static_cast<double>(size.pictures * geometry.size().pixels() * geometry.channels);
     require_memory(values * sizeof(float),
                    concat("sampling ", size.pictures, " pictures at a time"),
                    "Lower --batch_size.");
   }
-  sampler_.reset();  // before the new one is allocated
-  sampler_ = std::make_unique<BatchSampler>(weights_, capacity);
+  samplers_.clear();
   capacity_ = capacity;
+  sampler();
+}
+
+BatchSampler& Generator::sampler(int bucket) {
+  TokenDecoder::Capacity capacity = capacity_;
+  capacity.bucket = bucket;
+  return samplers_.try_emplace(bucket, weights_, capacity).first->second;
+}
+
+int64_t Generator::passes() const {
+  int64_t count = 0;
+  for (const auto& [bucket, one] : samplers_) {
+    count += one.passes();
+  }
+  return count;
 }
 
 std::shared_ptr<const TokenGrid> Generator::start_of(const Canvas& canvas) const {
   const Grid grid = canvas.grid();
-  auto start = std::make_shared<TokenGrid>(
-      TokenGrid{.grid = grid, .tokens = std::vector(grid.cells(), kUnknownToken)});
+  auto start = std::make_shared<TokenGrid>(TokenGrid::unknown(grid));
   if (const std::optional<Image>& picture = canvas.scaled_picture()) {
     const std::vector<int64_t> tokens = to_vector(
         model_.image_tokenizer->encode_any_size(to_pixels(*picture, model_.transformer->device())));
@@ -120,21 +133,17 @@ int64_t Generator::add(const PictureRequest& request) {
   const auto ids_of = [&](const std::string& prompt) {
     return to_vector(encode_captions(*model_.text_tokenizer, {prompt}, model_.text_length()));
   };
-  const Grid trained = model_.transformer->tokens().grid;
   Job job{.request = {.text = ids_of(request.prompt),
                       .sampling = request.sampling,
                       .noise = request.noise,
                       .lora_strengths = request.lora_strengths},
-          .picture = request.start
-                         ? *request.start
-                         : TokenGrid{.grid = trained,
-                                     .tokens = std::vector(trained.cells(), kUnknownToken)}};
+          .picture = request.start ? *request.start : TokenGrid::unknown(grids_[0])};
   if (!request.negative_prompt.empty()) {
     job.request.negative_text = ids_of(request.negative_prompt);
   }
   job.unknown = std::ranges::count(job.picture.tokens, kUnknownToken);
-  TORCH_CHECK(job.picture.grid.height >= trained.height &&
-                  job.picture.grid.width >= trained.width && find_window(job),
+  job.bucket = largest_bucket_within(grids_, job.picture.grid).value_or(-1);
+  TORCH_CHECK(job.bucket >= 0 && find_window(job),
               "Generator: expected a grid of the trained size or more, with a token to draw");
   jobs_.emplace(next_id_, std::move(job));
   waiting_.push_back(next_id_);
@@ -142,8 +151,10 @@ int64_t Generator::add(const PictureRequest& request) {
 }
 
 void Generator::cancel(int64_t id) {
-  if (sampler_->contains(id)) {
-    sampler_->remove(id);
+  for (auto& [bucket, one] : samplers_) {
+    if (one.contains(id)) {
+      one.remove(id);
+    }
   }
   std::erase(waiting_, id);
   jobs_.erase(id);
@@ -152,14 +163,20 @@ void Generator::cancel(int64_t id) {
 std::map<int64_t, Tensor> Generator::step() {
   const AutocastScope precision(model_.transformer->device(), compute_type_);
   for (; !waiting_.empty(); waiting_.pop_front()) {
-    const TokenRequest request = window_request(jobs_.at(waiting_.front()));
-    if (!sampler_->empty() && !sampler_->has_room_for(request)) {
+    const Job& job = jobs_.at(waiting_.front());
+    const TokenRequest request = window_request(job);
+    BatchSampler& own = sampler(job.bucket);
+    if (!own.empty() && !own.has_room_for(request)) {
       break;
     }
-    sampler_->add(waiting_.front(), request);
+    own.add(waiting_.front(), request);
+  }
+  std::map<int64_t, BatchSampler::Tokens> windows;
+  for (auto& [bucket, one] : samplers_) {
+    windows.merge(one.step());
   }
   std::vector<int64_t> finished;
-  for (const auto& [id, tokens] : sampler_->step()) {
+  for (const auto& [id, tokens] : windows) {
     Job& job = jobs_.at(id);
     put_window(job, tokens);
     find_window(job) ? waiting_.push_front(id) : finished.push_back(id);
@@ -191,7 +208,7 @@ std::map<int64_t, Tensor> Generator::decode(const std::vector<int64_t>& ids) {
 
 // Where the cells of the job's window are in its picture. Empty past the last window.
 std::vector<int64_t> Generator::window_cells(const Job& job) const {
-  const Grid trained = model_.transformer->tokens().grid;
+  const Grid trained = grids_[job.bucket];
   const Grid grid = job.picture.grid;
   const Windows down{.side = trained.height, .length = grid.height};
   const Windows across{.side = trained.width, .length = grid.width};
@@ -235,8 +252,10 @@ void Generator::put_window(Job& job, const std::vector<int64_t>& tokens) const {
 
 TokenGrid Generator::known_tokens(int64_t id) const {
   Job job = jobs_.at(id);
-  if (sampler_->contains(id)) {
-    put_window(job, sampler_->known_tokens(id));
+  for (const auto& [bucket, one] : samplers_) {
+    if (one.contains(id)) {
+      put_window(job, one.known_tokens(id));
+    }
   }
   return job.picture;
 }

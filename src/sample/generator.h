@@ -12,6 +12,8 @@ namespace dalle {
 struct TokenGrid {
   Grid grid;
   std::vector<int64_t> tokens;
+
+  static TokenGrid unknown(Grid grid) { return {grid, std::vector(grid.cells(), kUnknownToken)}; }
 };
 
 struct PictureRequest {
@@ -19,7 +21,7 @@ struct PictureRequest {
   std::string negative_prompt;  // what guidance steers away from
   SamplingOptions sampling;
   NoiseKey noise;
-  // The tokens to keep, on a grid of the trained size or larger. Null for a whole new picture.
+  // The tokens to keep, on a grid of a trained shape or larger. Null for a whole new picture.
   std::shared_ptr<const TokenGrid> start;
   std::vector<double> lora_strengths;  // as TokenRequest has them
 };
@@ -30,8 +32,8 @@ inline NoiseKey sampling_noise(int64_t seed, int64_t index) {
 }
 
 // From prompts to pixels, for generate, the server, previews and evaluation. It holds the packed
-// weights, the caches and the graphs. A grid beyond the trained size is drawn in windows of that
-// size, which overlap by half. Pixels are [pictures, channels, height, width].
+// weights, the caches and the graphs. A grid is drawn in windows of the largest trained shape
+// that it holds, which overlap by half. Pixels are [pictures, channels, height, width].
 class Generator {
  public:
   struct Size {
@@ -46,7 +48,10 @@ class Generator {
   const Pipeline& model() const { return model_; }
   const InferenceWeights& weights() const { return *weights_; }
   const Size& size() const { return size_; }
-  BatchSampler& sampler() { return *sampler_; }
+  // Each aspect bucket has caches of its own, made when they are first needed.
+  BatchSampler& sampler(int bucket = 0);
+  // How often the model has run on image tokens.
+  int64_t passes() const;
 
   // Makes the caches, before any picture. An InputError if they cannot fit in memory.
   void reserve(Size size);
@@ -76,6 +81,7 @@ class Generator {
     TokenRequest request;
     TokenGrid picture;
     int64_t unknown = 0;  // at the start
+    int bucket = 0;
     int window = 0;
   };
 
@@ -92,7 +98,8 @@ class Generator {
   std::shared_ptr<const InferenceWeights> weights_;
   Size size_{.pictures = 0};
   TokenDecoder::Capacity capacity_;
-  std::unique_ptr<BatchSampler> sampler_;
+  std::vector<Grid> grids_;
+  std::map<int, BatchSampler> samplers_;  // by bucket
   std::map<int64_t, Job> jobs_;
   std::deque<int64_t> waiting_;  // for the sampler
   int64_t next_id_ = 0;

@@ -10,7 +10,7 @@ void PictureOptions::declare(OptionSet& options) {
   options.add("negative_text", negative_text,
               "What --cond_scale steers away from, instead of the empty prompt");
   options.add("width", width, {1, kMaxCanvasSide},
-              "In pixels. Beyond the trained size, a window slides over the picture");
+              "In pixels. Beyond the trained sizes, a window slides over the picture");
   options.add("height", height, {1, kMaxCanvasSide}, "The same");
   lora.declare(options);
 }

@@ -144,13 +144,13 @@ Canvas::Request take_pictures(OptionValues& fields) {
 
 Canvas checked_canvas(Canvas::Request request, int64_t count, const ServedModel& model) {
   const ImageGeometry& geometry = model.geometry;
-  Canvas canvas(geometry, std::move(request));
-  const int cell = geometry.image_size / geometry.grid.width;
+  Canvas canvas(geometry, model.grids, std::move(request));
+  const int cell = geometry.cell_side();
   if (const int side = std::max(canvas.grid().width, canvas.grid().height) * cell;
       side >= model.max_size + cell) {
-    throw InputError("the model was trained at ", geometry.image_size,
-                     " pixels a side, and this server lets it draw up to ", model.max_size,
-                     ", not ", side,
+    throw InputError("the model was trained at ", geometry.size().description(),
+                     " pixels, and this server lets it draw up to ", model.max_size,
+                     " a side, not ", side,
                      ". Leave out size, or start the server with a larger max_size.");
   }
   if (count * canvas.width() * canvas.height() > kMaxResultPixels) {
@@ -204,8 +204,9 @@ ImageRequest parse_image_request(const HttpRequest& request, bool is_edit,
                           [&] { return checked_canvas(std::move(canvas), parsed.count, model); });
   }
   parsed.text_tokens = model.text_length;
-  parsed.image_tokens = (parsed.canvas ? parsed.canvas->grid() : model.geometry.grid).cells();
-  parsed.needs_windows = parsed.image_tokens > model.geometry.grid.cells();
+  const Grid grid = parsed.canvas ? parsed.canvas->grid() : model.geometry.grid;
+  parsed.image_tokens = grid.cells();
+  parsed.needs_windows = std::ranges::count(model.grids, grid) == 0;
   return parsed;
 }
 

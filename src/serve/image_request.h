@@ -15,6 +15,7 @@ struct ServedModel {
   SamplingOptions defaults;
   int64_t max_size = 0;            // the longest side that the model is asked for
   std::vector<std::string> loras;  // the names of its adapters
+  std::vector<Grid> grids;         // by aspect bucket
 };
 
 // A request of OpenAI's images API.

@@ -60,11 +60,16 @@ Json model_json(const ServedModel& model) {
   for (const auto& [name, text] : model.defaults.values()) {
     defaults[name] = Json::parse(text);
   }
+  Json sizes;
+  for (const ImageSize size : bucket_sizes(model.geometry, model.grids)) {
+    sizes.push_back(concat(size.width, "x", size.height));
+  }
   return {{"id", model.id},
           {"object", "model"},
           {"created", model.created},
           {"owned_by", "dalle-cpp"},
           {"image_size", model.geometry.image_size},
+          {"sizes", sizes},
           {"max_size", model.max_size},
           {"loras", model.loras},
           {"defaults", defaults}};

@@ -83,8 +83,7 @@ class LiveModel {
     const SamplingModel model(file_, options_.text_tokenizer);
     const auto shape_of = [](const Pipeline& pipeline) {
       const ImageGeometry geometry = pipeline.image_tokenizer->geometry();
-      return std::array{geometry.image_size, geometry.channels, geometry.grid.height,
-                        geometry.grid.width};
+      return std::tuple(geometry.size(), geometry.channels, pipeline.transformer->grids());
     };
     if (shape_of(model.pipeline) != shape_of(generator_->model())) {
       throw InputError("its pictures have another size. Start the server again for that.");
@@ -104,14 +103,19 @@ class LiveModel {
         {.pictures = options_.batch_size, .prompts = options_.batch_size, .is_guided = true});
     generator_ = std::move(generator);
     const ImageGeometry geometry = model.pipeline.image_tokenizer->geometry();
+    int64_t longest = 0;
+    for (const ImageSize size : model.pipeline.image_sizes()) {
+      longest = std::max<int64_t>({longest, size.width, size.height});
+    }
     ServedModel served{
         .id = HubModel::is_address(file_.native()) ? file_.filename() : model.file.stem(),
         .created = version_.seconds,
         .geometry = geometry,
         .text_length = model.pipeline.text_length(),
-        .max_size = std::clamp<int64_t>(options_.max_size.value_or(4 * geometry.image_size),
-                                        geometry.image_size, kMaxCanvasSide),
-        .loras = lora_names(options_.lora)};
+        .max_size = std::min<int64_t>(std::max(options_.max_size.value_or(4 * longest), longest),
+                                      kMaxCanvasSide),
+        .loras = lora_names(options_.lora),
+        .grids = model.pipeline.transformer->grids()};
     served.defaults.inherit(model.defaults, {});
     routes_.set_model(std::move(served));
   }

@@ -39,6 +39,7 @@ DiscreteVaeOptions exportable_vae_options(const ImageTokenizer& tokenizer) {
   require(tokenizer.type() == DiscreteVae::kType,
           "its image tokenizer is not a dvae. A VQGAN or OpenAI's VAE must come in its own files");
   const auto options = options_from<DiscreteVaeOptions>(tokenizer.settings());
+  require(options.size().is_square(), "its pictures are not square");
   require(std::has_single_bit(static_cast<uint64_t>(options.image_size)), "its image size, ",
           options.image_size, ", is not a power of two");
   return options;

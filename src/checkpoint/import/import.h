@@ -2,6 +2,7 @@
 
 #include "checkpoint/checkpoint.h"
 #include "core/filesystem.h"
+#include "core/image_size.h"
 #include "core/options.h"
 #include "models/vae/lpips.h"
 
@@ -14,6 +15,9 @@ struct ImportOptions {
   fs::path vqgan_config;
   // Transformer options, which win over the file's.
   OptionValues transformer;
+  int64_t image_width = 0;
+
+  ImageSize size() const { return {image_width, image_size.value_or(0)}; }
 };
 
 // Converts a model that its path tells apart, such as a Hugging Face folder. Nothing for any other.

@@ -1,9 +1,12 @@
+#include <ranges>
+
 #include "core/files.h"
 #include "core/log.h"
 #include "core/progress.h"
 #include "core/stop_signal.h"
 #include "data/cache/format.h"
 #include "data/pixels.h"
+#include "models/aspect_buckets.h"
 
 namespace dalle {
 namespace {
@@ -33,8 +36,9 @@ Header starting_header(const CacheRecipe& recipe, const EncodeJob& job) {
     }
   }
   OptionValues wanted = stored_values(recipe);
-  for (const auto& [name, value] : stored_values(header.recipe)) {
-    if (wanted[name] != value) {
+  OptionValues found = stored_values(header.recipe);
+  for (const std::string& name : declared(header.recipe).names()) {
+    if (wanted[name] != found[name]) {
       if (!job.replaces_another) {
         throw InputError(folder, " holds a token cache with another ", name,
                          ". Delete it, or choose another folder.");
@@ -92,22 +96,27 @@ class Writer {
 class Encoder {
  public:
   Encoder(ImageTokenizer& tokenizer, const EncodeJob& job, SkipLog& skips)
-      : tokenizer_(tokenizer), job_(job), loading_(job.loading), skips_(skips) {
-    loading_.image_size = tokenizer.geometry().image_size;
+      : tokenizer_(tokenizer),
+        job_(job),
+        loading_(job.loading),
+        skips_(skips),
+        grids_(bucket_grids(tokenizer.geometry().grid, job.aspect_buckets)) {
+    loading_.set_sizes(bucket_sizes(tokenizer.geometry(), grids_));
     loading_.channels = tokenizer.geometry().channels;
     loading_.cells = 0;  // so that tokens keep all their crops
     loading_.min_crop_area = loading_.crops > 1 ? loading_.min_crop_area : 1;
   }
 
   CacheRecipe recipe_for(const DataSet& source) const {
-    return {.image_tokenizer = image_tokenizer_fingerprint(tokenizer_),
-            .source = concat(std::hex, source.fingerprint()),
-            .cells = tokenizer_.geometry().grid.cells(),
-            .codebook_size = tokenizer_.geometry().codebook_size,
-            .crops = loading_.crops,
-            .min_crop_area = loading_.min_crop_area,
-            .seed = loading_.min_crop_area < 1 ? static_cast<int64_t>(loading_.seed) : 0,
-            .fit = loading_.fit};
+    CacheRecipe recipe{.image_tokenizer = image_tokenizer_fingerprint(tokenizer_),
+                       .source = concat(std::hex, source.fingerprint()),
+                       .codebook_size = tokenizer_.geometry().codebook_size,
+                       .crops = loading_.crops,
+                       .min_crop_area = loading_.min_crop_area,
+                       .seed = loading_.min_crop_area < 1 ? static_cast<int64_t>(loading_.seed) : 0,
+                       .fit = loading_.fit};
+    recipe.set_grids(grids_);
+    return recipe;
   }
 
   // Returns the finished header.
@@ -174,30 +183,42 @@ class Encoder {
   // Empty at the end. Samples that come with tokens keep them.
   std::vector<Example> next_encoded(Loader& loader) const {
     std::vector<Example> batch;
-    std::vector<Tensor> crops;
     for (std::optional<Example> example;
          std::ssize(batch) < loading_.batch_size && (example = loader.next_example());) {
-      for (Image& crop : batch.emplace_back(std::move(*example)).crops) {
+      batch.push_back(std::move(*example));
+    }
+    for (int bucket = 0; bucket < std::ssize(grids_); ++bucket) {
+      encode_bucket(batch, bucket);
+    }
+    return batch;
+  }
+
+  void encode_bucket(std::vector<Example>& batch, int bucket) const {
+    auto examples = batch | std::views::filter([bucket](const Example& example) {
+                      return example.sample.bucket == bucket;
+                    });
+    std::vector<Tensor> crops;
+    for (Example& example : examples) {
+      for (Image& crop : example.crops) {
         crops.push_back(torch::from_blob(crop.bytes.data(),
                                          {crop.height, crop.width, crop.channels}, torch::kByte));
       }
     }
     if (crops.empty()) {
-      return batch;
+      return;
     }
     std::vector<Tensor> parts;
     for (const Tensor& some : torch::stack(crops).split(loading_.batch_size)) {
-      parts.push_back(tokenizer_.encode(to_pixels(some, job_.device)));
+      parts.push_back(tokenizer_.encode_any_size(to_pixels(some, job_.device)).flatten(1));
     }
     const Tensor tokens = torch::cat(parts).to(torch::kCPU, torch::kInt).contiguous();
     const auto* first = tokens.const_data_ptr<int32_t>();
-    for (Example& example : batch) {
+    for (Example& example : examples) {
       if (const int64_t count = std::ssize(example.crops) * tokens.size(1); count > 0) {
         example.sample.tokens.assign(first, first + count);
         first += count;
       }
     }
-    return batch;
   }
 
   bool has_a_new_picture(const DataSet& samples) const {
@@ -228,6 +249,7 @@ class Encoder {
   const EncodeJob& job_;
   LoaderSettings loading_;
   SkipLog& skips_;
+  std::vector<Grid> grids_;
 };
 
 }  // namespace

@@ -12,7 +12,9 @@ constexpr int64_t kOffsetBytes = sizeof(int64_t);
 
 // The one file that is replaced and not appended to. It says how much of the other two counts.
 struct Header {
+  // Version 2 is for a cache with aspect buckets.
   static constexpr int kFormatVersion = 1;
+  static constexpr int kBucketsVersion = 2;
 
   CacheRecipe recipe;
   int64_t samples = 0;

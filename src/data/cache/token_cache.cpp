@@ -48,6 +48,16 @@ void TokenCache::require_made_by(const ImageTokenizer& tokenizer) const {
   }
 }
 
+void TokenCache::require_grids(const std::vector<Grid>& by_bucket) const {
+  CacheRecipe wanted;
+  wanted.set_grids(by_bucket);
+  if (wanted.bucket_grids != recipe_.bucket_grids) {
+    throw InputError("the token cache ", folder_,
+                     " and the model have different --aspect_buckets. ",
+                     "Give both the same ratios, in the same order.");
+  }
+}
+
 Sample TokenCache::at(int64_t index) const {
   const auto read = [&](const FileDescriptor& file, int64_t first, int64_t count) {
     std::string bytes(count, '\0');

@@ -38,6 +38,8 @@ class SequenceContext {
   virtual bool decodes() const { return false; }
   // And its norms do this instead of `shift`.
   virtual std::optional<CellShift> cell_shift(int /*branch*/) const { return std::nullopt; }
+  // The aspect bucket of the cells.
+  virtual int bucket() const { return 0; }
 };
 
 // What the blocks share in one run through the layers.

@@ -40,27 +40,30 @@ class PromptReader final : public SequenceContext {
 
 TransformerDecoder::TransformerDecoder(std::shared_ptr<const InferenceWeights> weights,
                                        Capacity capacity)
-    : weights_(std::move(weights)), model_(dynamic_cast<Transformer&>(weights_->model())) {
+    : weights_(std::move(weights)),
+      model_(dynamic_cast<Transformer&>(weights_->model())),
+      bucket_(capacity.bucket),
+      grid_(model_.grids().at(bucket_)) {
   const TransformerOptions& options = model_.options();
-  const Grid grid = model_.tokens().grid;
   const int64_t text = options.text_seq_len + 1;
   const auto stored = torch::dtype(weights_->type()).device(model_.device());
   for (int layer = 0; layer < options.depth; ++layer) {
-    visible_keys_.try_emplace(options.attention_type(layer), model_.mask(layer).pattern(),
+    visible_keys_.try_emplace(options.attention_type(layer),
+                              model_.sequence(text - 2, bucket_).mask(layer).pattern(),
                               model_.device());
     text_caches_.push_back(
         torch::empty({2, capacity.prompts, options.heads, text, options.dim_head}, stored));
     image_caches_.push_back(torch::empty(
-        {2, capacity.sequences, options.heads, grid.cells(), options.dim_head}, stored));
+        {2, capacity.sequences, options.heads, grid_.cells(), options.dim_head}, stored));
   }
   for (int branch = 0; options.shift_tokens && branch < 2 * options.depth; ++branch) {
-    shift_histories_.push_back(make_shift_history(capacity.sequences, grid, options.dim, stored));
+    shift_histories_.push_back(make_shift_history(capacity.sequences, grid_, options.dim, stored));
   }
   if (options.skip_padding) {
     padding_ = torch::zeros({capacity.prompts, text}, stored.dtype(torch::kBool));
   }
   if (options.rotary_emb) {
-    rotation_.emplace(model_.rotary_table().slice(0, text), options.dim_head);
+    rotation_.emplace(model_.rotary_table(bucket_).slice(0, text), options.dim_head);
   }
 }
 
@@ -93,8 +96,7 @@ Tensor TransformerDecoder::step(const Tensor& rows) {
 }
 
 std::optional<CellShift> TransformerDecoder::cell_shift(int branch) const {
-  return CellShift{
-      .rows = rows_, .history = shift_histories_[branch], .grid = model_.tokens().grid};
+  return CellShift{.rows = rows_, .history = shift_histories_[branch], .grid = grid_};
 }
 
 Tensor TransformerDecoder::shift(int /*branch*/, const Tensor& /*x*/) {

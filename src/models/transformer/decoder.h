@@ -16,6 +16,7 @@ class TransformerDecoder final : public TokenDecoder, private SequenceContext {
 
  private:
   bool decodes() const override { return true; }
+  int bucket() const override { return bucket_; }
   std::optional<CellShift> cell_shift(int branch) const override;
   Tensor shift(int branch, const Tensor& x) override;
   Tensor attend(int layer, const Tensor& qkv) override;
@@ -23,6 +24,8 @@ class TransformerDecoder final : public TokenDecoder, private SequenceContext {
 
   std::shared_ptr<const InferenceWeights> weights_;
   Transformer& model_;
+  int bucket_;
+  Grid grid_;
   std::map<AttentionType, VisibleKeys> visible_keys_;
   std::optional<Rotation> rotation_;  // by cell
   // By layer, as CachedAttentionInput has them.

@@ -60,9 +60,10 @@ Tensor Transformer::text_loss_of(const Tensor& hidden, const Tensor& text,
 TransformerLoss Transformer::loss_of(int64_t kept_tokens, const Tensor& text,
                                      const Tensor& text_rows, const Tensor& image_tokens,
                                      const std::optional<NoiseKey>& noise) {
+  const int bucket = bucket_of(image_tokens);
   const std::vector<Tensor> states =
-      run_sequence(sequence(kept_tokens), text, image_tokens, noise)
-          .split_with_sizes({kept_tokens + 1, tokens_.grid.cells()}, 1);
+      run_sequence(sequence(kept_tokens, bucket), text, image_tokens.flatten(1), noise)
+          .split_with_sizes({kept_tokens + 1, grids_[bucket].cells()}, 1);
   const Tensor text_loss = text_loss_of(states[0], text, text_rows);
   const Tensor image_loss = head_loss_over({.hidden = states[1].flatten(0, 1),
                                             .weight = image_head_->weight,

@@ -80,6 +80,8 @@ void TransformerOptions::declare(OptionSet& options) {
   options.add("qk_norm", qk_norm, "Normalise queries and keys, which allows higher learning rates");
   options.add("zero_init", zero_init, "Start the blocks' output projections and the heads at 0");
   options.add("skip_padding", skip_padding, "Mask the captions' padding, and skip its compute");
+  options.begin_group("Model", Lifetime::kRun);
+  declare_aspect_buckets(options, aspect_buckets);
   options.begin_group("Loss", Lifetime::kRun);
   options.add("loss_img_weight", loss_img_weight, {0, 1e6},
               "Weight of the image loss against the text loss");

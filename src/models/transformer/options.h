@@ -44,6 +44,7 @@ struct TransformerOptions {
   bool key_padding_mask = false;
   // Frozen, from --text_encoder or a checkpoint. With one, the model has no text head or text loss.
   std::shared_ptr<T5Encoder> text_encoder;
+  std::vector<std::string> aspect_buckets;
 
   void declare(OptionSet& options);
 

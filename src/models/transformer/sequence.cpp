@@ -12,6 +12,7 @@ WholeSequence::WholeSequence(const TransformerOptions& options, const Shape& sha
       attention_(attention),
       model_(model),
       grid_(shape.grid),
+      bucket_(shape.bucket),
       text_positions_(static_cast<int>(shape.kept_tokens) + 2) {
   for (const AttentionType type : options.attn_types) {
     masks_.try_emplace(type, options.pattern(type, text_positions_, grid_, shape.layout));

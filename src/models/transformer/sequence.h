@@ -15,6 +15,7 @@ class WholeSequence final : public SequenceContext {
     Grid grid;
     int64_t kept_tokens = 0;
     BlockLayout layout;
+    int bucket = 0;
   };
 
   // All but the shape must outlive it. An empty function means the default. `model` has any LoRA.
@@ -34,12 +35,14 @@ class WholeSequence final : public SequenceContext {
   Tensor attend_without(const KeyPadding& padding, int layer, const Tensor& qkv) override;
   Tensor shift(int branch, const Tensor& x) override;
   std::optional<int64_t> shifted_text_positions() const override { return text_positions_; }
+  int bucket() const override { return bucket_; }
 
  private:
   const TransformerOptions& options_;
   const AttentionFunction& attention_;
   const ImageTokenModel* model_;
   Grid grid_;
+  int bucket_;
   int text_positions_;
   std::map<AttentionType, AttentionMask> masks_;
 };

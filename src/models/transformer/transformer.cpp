@@ -45,6 +45,7 @@ Transformer::Transformer(const TransformerOptions& options, const TokenSpace& to
                          BlockLayout layout)
     : options_(options),
       tokens_(tokens),
+      grids_(bucket_grids(tokens.grid, options.aspect_buckets)),
       layout_(checked(std::move(layout), options, count_positions(options, tokens))),
       text_embedding_(made_if<TextEmbedding>(!options.text_encoder, options_, tokens, *this)),
       encoded_text_(made_if<EncodedText>(options.text_encoder != nullptr, options_, tokens, *this)),
@@ -54,6 +55,9 @@ Transformer::Transformer(const TransformerOptions& options, const TokenSpace& to
   } else if (options.skip_padding && options.dim_head < 2) {
     throw InputError(
         "--skip_padding takes one channel of each head, so --dim_head must be above 1");
+  }
+  if (!options.aspect_buckets.empty() && !options.rotary_emb) {
+    throw InputError("--aspect_buckets needs a model that has --rotary_emb from its start");
   }
   whole();  // checks the patterns' settings
 
@@ -108,7 +112,7 @@ void Transformer::to(torch::Device device, bool non_blocking) {
 
 Tensor Transformer::run_sequence(WholeSequence& positions, const Tensor& text,
                                  const Tensor& image_tokens, const std::optional<NoiseKey>& noise) {
-  const int64_t cells = tokens_.grid.cells();
+  const int64_t cells = grids_[positions.bucket()].cells();
   TORCH_CHECK(image_tokens.dim() == 2 && image_tokens.size(1) == cells,
               "transformer: expected image tokens of [batch, ", cells, "], got ",
               image_tokens.sizes());
@@ -121,7 +125,7 @@ Tensor Transformer::run_sequence(WholeSequence& positions, const Tensor& text,
 
 Tensor Transformer::run_layers(Tensor x, SequenceContext& context,
                                const std::optional<NoiseKey>& noise, const Tensor& hidden) {
-  Pass pass{.context = &context, .noise = noise, .grid = tokens_.grid};
+  Pass pass{.context = &context, .noise = noise, .grid = grids_[context.bucket()]};
   if (options_.skip_padding && !context.decodes()) {
     pass.hidden_text = hidden;
     if (!options_.key_padding_mask) {
@@ -131,7 +135,8 @@ Tensor Transformer::run_layers(Tensor x, SequenceContext& context,
     }
   }
   if (options_.rotary_emb && !context.decodes()) {
-    pass.rotation.emplace(context.at_positions(rotary_angles_, x.size(1)), options_.dim_head);
+    pass.rotation.emplace(context.at_positions(rotary_table(context.bucket()), x.size(1)),
+                          options_.dim_head);
   }
   if (!options_.stable_softmax) {
     return run_blocks(x, pass).normed;
@@ -230,14 +235,27 @@ void Transformer::set_rotary_angles(const Tensor& angles) {
       angles.to(rotary_angles_.options(), /*non_blocking=*/false, /*copy=*/true));
 }
 
-WholeSequence& Transformer::sequence(int64_t kept_tokens) {
-  if (!sequences_.contains(kept_tokens)) {
-    sequences_.try_emplace(
-        kept_tokens, options_,
-        WholeSequence::Shape{.grid = tokens_.grid, .kept_tokens = kept_tokens, .layout = layout_},
-        attention_, this);
+Tensor Transformer::rotary_table(int bucket) const {
+  if (bucket == 0) {
+    return rotary_angles_;
   }
-  return sequences_.at(kept_tokens);
+  const int64_t text = options_.text_seq_len + 1;
+  return torch::cat(
+      {rotary_angles_.slice(0, 0, text),
+       stretch_positions(rotary_angles_.slice(0, text), tokens_.grid, grids_.at(bucket))});
+}
+
+WholeSequence& Transformer::sequence(int64_t kept_tokens, int bucket) {
+  const std::pair key{kept_tokens, bucket};
+  if (!sequences_.contains(key)) {
+    sequences_.try_emplace(key, options_,
+                           WholeSequence::Shape{.grid = grids_.at(bucket),
+                                                .kept_tokens = kept_tokens,
+                                                .layout = layout_,
+                                                .bucket = bucket},
+                           attention_, this);
+  }
+  return sequences_.at(key);
 }
 
 std::shared_ptr<Transformer> make_transformer(const TransformerOptions& options,

@@ -25,6 +25,7 @@ class Transformer : public ImageTokenModel {
   std::string family() const override { return std::string(kFamily); }
   OptionValues settings() const override { return stored_values(options_); }
   const TokenSpace& tokens() const override { return tokens_; }
+  std::vector<Grid> grids() const override { return grids_; }
   Sizes sizes() const override;
   torch::Device device() const override { return final_norm_->weight.device(); }
   const Conditioner& conditioner() const override;
@@ -51,10 +52,12 @@ class Transformer : public ImageTokenModel {
   // Replaces the table of a rotary model: [text_seq_len + 1 + cells, pairs].
   void set_rotary_angles(const Tensor& angles);
   const Tensor& rotary_table() const { return rotary_angles_; }
+  // The same range of angles, over another bucket's grid.
+  Tensor rotary_table(int bucket) const;
   // The context of positions that start the sequence, with all its text.
   WholeSequence& whole() { return sequence(options_.text_seq_len - 1); }
   // The same, with only so many text tokens before the last.
-  WholeSequence& sequence(int64_t kept_tokens);
+  WholeSequence& sequence(int64_t kept_tokens, int bucket = 0);
   AttentionMask& mask(int layer) { return whole().mask(layer); }
 
   // [batch, text_seq_len + cells, dim]. Position t < text_seq_len predicts text token t, and
@@ -96,9 +99,10 @@ class Transformer : public ImageTokenModel {
 
   TransformerOptions options_;
   TokenSpace tokens_;
+  std::vector<Grid> grids_;
   BlockLayout layout_;
   AttentionFunction attention_;
-  std::map<int64_t, WholeSequence> sequences_;  // by the text tokens kept
+  std::map<std::pair<int64_t, int>, WholeSequence> sequences_;  // by text tokens kept, and bucket
 
   // One of these two.
   std::optional<TextEmbedding> text_embedding_;

@@ -11,7 +11,7 @@ namespace nn = torch::nn;
 
 void DiscreteVaeOptions::declare(OptionSet& options) {
   options.begin_group("Model", Lifetime::kFixed);
-  options.add("image_size", image_size, {2, 4096}, "Picture height and width, in pixels");
+  declare_image_size(options, image_size, image_width);
   options.add("transparent", transparent, "Learn an alpha channel too");
   options.add("num_tokens", num_tokens, {2, 1 << 20}, "Size of the codebook");
   options.add("num_layers", num_layers, {1, 10}, "Number of 2x downsampling layers");
@@ -24,8 +24,9 @@ void DiscreteVaeOptions::declare(OptionSet& options) {
 ImageGeometry DiscreteVaeOptions::geometry() const {
   return {.image_size = static_cast<int>(image_size),
           .channels = transparent ? 4 : 3,
-          .grid = halved_grid(image_size, num_layers),
-          .codebook_size = num_tokens};
+          .grid = halved_grid(size(), num_layers),
+          .codebook_size = num_tokens,
+          .image_width = static_cast<int>(image_width)};
 }
 
 DiscreteVae::DiscreteVae(const DiscreteVaeOptions& options) : options_(options) {
@@ -143,7 +144,7 @@ VaeLoss DiscreteVae::loss(const Tensor& pixels, const VaeLossOptions& options, d
 Footprint footprint_of(const DiscreteVaeOptions& options, const VaeLossOptions& loss) {
   const int64_t width = options.hidden_dim;
   const int64_t channels = options.geometry().channels;
-  LayerCounter counter(options.image_size, channels);
+  LayerCounter counter(options.size().mean_side(), channels);
   const auto residual_blocks = [&] {
     for (int64_t block = 0; block < options.num_resnet_blocks; ++block) {
       counter.convolve(width, 3).convolve(width, 3).convolve(width, 1);

@@ -14,9 +14,11 @@ struct DiscreteVaeOptions {
   int64_t num_resnet_blocks = 2;
   int64_t emb_dim = 512;
   int64_t hidden_dim = 256;
+  int64_t image_width = 0;
 
   void declare(OptionSet& options);
 
+  ImageSize size() const { return {image_width, image_size}; }
   // An InputError if the options do not fit together.
   ImageGeometry geometry() const;
 };

@@ -13,6 +13,10 @@ Tensor unit(const Tensor& vector) {
   return vector / vector.norm().clamp_min(1e-12);
 }
 
+int shorter_side(const ImageGeometry& pictures) {
+  return std::min(pictures.size().width, pictures.size().height);
+}
+
 }  // namespace
 
 void DiscriminatorShape::declare(OptionSet& options) {
@@ -33,7 +37,7 @@ std::vector<int64_t> DiscriminatorShape::widths(int image_size) const {
 
 Discriminator::Discriminator(const DiscriminatorShape& shape, const ImageGeometry& pictures) {
   int64_t width = pictures.channels;
-  for (const int64_t to : shape.widths(pictures.image_size)) {
+  for (const int64_t to : shape.widths(shorter_side(pictures))) {
     add_layer(std::exchange(width, to), to, 4);
   }
   add_layer(width, width, 3);
@@ -86,8 +90,8 @@ Tensor Discriminator::scores(const Tensor& pixels, bool learns) const {
 }
 
 Footprint footprint_of(const DiscriminatorShape& shape, const ImageGeometry& pictures) {
-  LayerCounter counter(pictures.image_size, pictures.channels);
-  for (const int64_t width : shape.widths(pictures.image_size)) {
+  LayerCounter counter(pictures.size().mean_side(), pictures.channels);
+  for (const int64_t width : shape.widths(shorter_side(pictures))) {
     counter.convolve(width, 4, 0.5).save();
   }
   Footprint footprint = counter.convolve(counter.width(), 3).save().convolve(1, 3).total();

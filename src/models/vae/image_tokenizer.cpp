@@ -14,10 +14,9 @@ namespace {
 // A network's activations are hundreds of times the size of its pictures, so a large batch goes
 // through it in pieces.
 template <class Run>
-Tensor in_pieces(const Tensor& batch, int64_t image_size, const Run& run) {
+Tensor in_pieces(const Tensor& batch, int64_t pixels, const Run& run) {
   constexpr int64_t kMaxPixelsAtOnce = 1 << 22;
-  std::vector<Tensor> pieces =
-      batch.split(std::max<int64_t>(kMaxPixelsAtOnce / (image_size * image_size), 1));
+  std::vector<Tensor> pieces = batch.split(std::max<int64_t>(kMaxPixelsAtOnce / pixels, 1));
   std::ranges::transform(pieces, pieces.begin(), run);
   return pieces.size() == 1 ? pieces[0] : torch::cat(pieces);
 }
@@ -29,11 +28,16 @@ Tensor ImageTokenizer::encode(const Tensor& pixels) {
 }
 
 Tensor ImageTokenizer::encode_in(EncodingPrecision precision, const Tensor& pixels) {
-  const ImageGeometry expected = geometry();
-  TORCH_CHECK(pixels.dim() == 4 && pixels.size(1) == expected.channels &&
-                  pixels.size(2) == expected.image_size && pixels.size(3) == expected.image_size,
-              "encode: expected [batch, ", expected.channels, ", ", expected.image_size, ", ",
-              expected.image_size, "], got ", pixels.sizes());
+  const int channels = geometry().channels;
+  const auto [width, height] = geometry().size();
+  TORCH_CHECK(pixels.dim() == 4 && pixels.size(1) == channels && pixels.size(2) == height &&
+                  pixels.size(3) == width,
+              "encode: expected [batch, ", channels, ", ", height, ", ", width, "], got ",
+              pixels.sizes());
+  return encode_any_size(pixels, precision).flatten(1);
+}
+
+Tensor ImageTokenizer::encode_any_size(const Tensor& pixels, EncodingPrecision precision) {
   const torch::NoGradGuard no_grad;
   const AutocastScope scope(pixels.device(), precision == EncodingPrecision::kBFloat16
                                                  ? torch::kBFloat16
@@ -47,8 +51,8 @@ Tensor ImageTokenizer::encode_in(EncodingPrecision precision, const Tensor& pixe
   if (precision == EncodingPrecision::kTensorFloat32) {
     context.setAllowTF32CuDNN(true);
   }
-  return in_pieces(pixels, expected.image_size,
-                   [&](const Tensor& piece) { return encode_grid(piece).flatten(1); });
+  return in_pieces(pixels, pixels.size(2) * pixels.size(3),
+                   [&](const Tensor& piece) { return encode_grid(piece); });
 }
 
 Tensor ImageTokenizer::decode(const Tensor& tokens) {
@@ -62,18 +66,11 @@ Tensor ImageTokenizer::decode_for_training(const Tensor& tokens) {
   return decode_grid(tokens.unflatten(1, {-1, geometry().grid.width})).to(torch::kFloat);
 }
 
-Tensor ImageTokenizer::encode_any_size(const Tensor& pixels) {
-  const torch::NoGradGuard no_grad;
-  const AutocastScope fp32(pixels.device(), torch::kFloat);
-  return encode_grid(pixels);
-}
-
 Tensor ImageTokenizer::decode_any_size(const Tensor& tokens) {
   const torch::NoGradGuard no_grad;
   const AutocastScope fp32(tokens.device(), torch::kFloat);
-  const ImageGeometry own = geometry();
-  const int64_t side = std::max(tokens.size(1), tokens.size(2)) * own.image_size / own.grid.width;
-  return in_pieces(tokens, side,
+  const int64_t cell = geometry().cell_side();
+  return in_pieces(tokens, tokens.size(1) * tokens.size(2) * cell * cell,
                    [&](const Tensor& piece) { return decode_grid(piece).clamp(0, 1); });
 }
 

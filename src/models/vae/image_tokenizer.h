@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/image_size.h"
 #include "core/options.h"
 #include "kernels/attention_pattern.h"
 #include "models/footprint.h"
@@ -12,6 +13,13 @@ struct ImageGeometry {
   int channels = 0;
   Grid grid;
   int64_t codebook_size = 0;
+  int image_width = 0;
+
+  ImageSize size() const { return {image_width, image_size}; }
+  // In pixels.
+  int cell_side() const { return size().width / grid.width; }
+  // Then the grid has more rows than the picture.
+  bool has_two_scales() const { return grid.height * cell_side() != image_size; }
 };
 
 // Of an encoder's convolutions. Below fp32, some tokens change.
@@ -27,13 +35,14 @@ class ImageTokenizer : public torch::nn::Module {
   virtual OptionValues settings() const = 0;
 
   // Both run in fp32 and without gradients, whatever scope they are called in.
-  // pixels [batch, channels, size, size] in [0, 1]  <->  tokens [batch, cells], row by row
+  // pixels [batch, channels, height, width] in [0, 1]  <->  tokens [batch, cells], row by row
   Tensor encode(const Tensor& pixels);
   Tensor decode(const Tensor& tokens);
   Tensor encode_in(EncodingPrecision precision, const Tensor& pixels);
-  // The same for a picture of any whole number of cells, if the tokenizer's own grid is square:
+  // The same for a picture of any whole number of cells, unless the tokenizer has two scales:
   // pixels [batch, channels, height, width]  <->  tokens [batch, rows, columns]
-  Tensor encode_any_size(const Tensor& pixels);
+  Tensor encode_any_size(const Tensor& pixels,
+                         EncodingPrecision precision = EncodingPrecision::kFloat32);
   Tensor decode_any_size(const Tensor& tokens);
   // As `decode`, but in the caller's precision, with gradients, and not clamped.
   Tensor decode_for_training(const Tensor& tokens);

@@ -4,6 +4,7 @@
 #include <torch/nn/modules/conv.h>
 
 #include "core/error.h"
+#include "core/image_size.h"
 #include "kernels/attention_pattern.h"
 #include "ops/convolution.h"
 
@@ -47,14 +48,13 @@ inline Tensor pixels_of_logits(const Tensor& logits) {
   return (logits.sigmoid() - kPixelMargin) / (1 - 2 * kPixelMargin);
 }
 
-inline Grid halved_grid(int64_t image_size, int64_t halvings) {
-  if (image_size % (int64_t{1} << halvings) != 0) {
-    throw InputError("--image_size ", image_size, " cannot be halved ", halvings,
+inline Grid halved_grid(ImageSize size, int64_t halvings) {
+  if (size.width % (1 << halvings) != 0 || size.height % (1 << halvings) != 0) {
+    throw InputError("--image_size ", size.text(), " cannot be halved ", halvings,
                      " times, as the image tokenizer's layers do. Use a multiple of ",
                      1 << halvings, ".");
   }
-  const auto side = static_cast<int>(image_size >> halvings);
-  return {.height = side, .width = side};
+  return {.height = size.height >> halvings, .width = size.width >> halvings};
 }
 
 }  // namespace dalle

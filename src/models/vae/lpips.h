@@ -33,9 +33,9 @@ class Lpips {
 
   // Pixels [batch, 3 or 4, side, side], twice, to [batch]. Alpha is left out.
   Tensor distance(const Tensor& pixels, const Tensor& others) const {
-    if (pixels.size(2) < kLeastSide) {
+    if (const int64_t side = std::min(pixels.size(2), pixels.size(3)); side < kLeastSide) {
       throw InputError("LPIPS needs pictures of at least ", kLeastSide, " pixels, and these have ",
-                       pixels.size(2), ". Raise --image_size, or go without it.");
+                       side, ". Raise --image_size, or go without it.");
     }
     const std::vector<Tensor> left = features(pixels);
     const std::vector<Tensor> right = features(others);

@@ -11,7 +11,7 @@ constexpr int kConvolutionsPerBlock = 4;
 
 void OpenAiVaeOptions::declare(OptionSet& options) {
   options.begin_group("Model", Lifetime::kFixed);
-  options.add("image_size", image_size, {8, 4096}, "Picture height and width, in pixels");
+  declare_image_size(options, image_size, image_width, /*least=*/8);
   options.add("num_tokens", num_tokens, {2, 1 << 20}, "Size of the codebook");
   options.add("blocks_per_group", blocks_per_group, {1, 16}, "Blocks at each resolution");
   options.add("encoder_dim", encoder_dim, {4, 1024}, "Encoder channels at full resolution");
@@ -20,7 +20,8 @@ void OpenAiVaeOptions::declare(OptionSet& options) {
 }
 
 OpenAiVae::OpenAiVae(const OpenAiVaeOptions& options)
-    : options_(options), grid_(halved_grid(options.image_size, kGroups - 1)) {
+    : options_(options),
+      grid_(halved_grid({options.image_width, options.image_size}, kGroups - 1)) {
   const auto encoder = add_group(*this, "encoder");
   encoder_.input = encoder->register_module("input", same_size_conv(3, options.encoder_dim, 7));
   encoder_.blocks = add_blocks(*encoder, Direction::kDown);
@@ -66,7 +67,8 @@ ImageGeometry OpenAiVae::geometry() const {
   return {.image_size = static_cast<int>(options_.image_size),
           .channels = 3,
           .grid = grid_,
-          .codebook_size = options_.num_tokens};
+          .codebook_size = options_.num_tokens,
+          .image_width = static_cast<int>(options_.image_width)};
 }
 
 Tensor OpenAiVae::run(const Half& half, Tensor x, Direction direction) const {

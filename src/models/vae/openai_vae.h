@@ -15,6 +15,7 @@ struct OpenAiVaeOptions {
   int64_t encoder_dim = 256;
   int64_t decoder_dim = 256;
   int64_t emb_dim = 128;
+  int64_t image_width = 0;
 
   void declare(OptionSet& options);
 };

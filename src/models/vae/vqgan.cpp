@@ -16,15 +16,16 @@ Tensor channels_first(const Tensor& x) {
 }
 
 // The taming network attends at its last level, and at those of `attn_levels`.
-void require_few_attended_cells(const NetworkShape& shape, int64_t image_size) {
+void require_few_attended_cells(const NetworkShape& shape, ImageSize size) {
   constexpr int64_t kMaxAttendedCells = 32768;
   int64_t level = shape.halvings();
   for (const int64_t attended : shape.attn_levels) {
     level = std::min(level, attended);
   }
-  if (const int64_t side = image_size >> level; side * side > kMaxAttendedCells) {
-    throw InputError("attention over ", side, " x ", side, " cells exceeds the limit of ",
-                     kMaxAttendedCells, ". Lower --image_size, or attend at a smaller resolution.");
+  if (const Grid grid = halved_grid(size, level); grid.cells() > kMaxAttendedCells) {
+    throw InputError("attention over ", grid.height, " x ", grid.width,
+                     " cells exceeds the limit of ", kMaxAttendedCells,
+                     ". Lower --image_size, or attend at a smaller resolution.");
   }
 }
 
@@ -54,7 +55,7 @@ void VqganOptions::declare_flags(OptionSet& options) {
 
 void VqganOptions::declare(OptionSet& options) {
   options.begin_group("Model", Lifetime::kFixed);
-  options.add("image_size", image_size, {2, 4096}, "Picture height and width, in pixels");
+  declare_image_size(options, image_size, image_width);
   options.add("num_tokens", quantiser.num_tokens, {2, 1 << 20}, "Size of the codebook");
   options.add("emb_dim", quantiser.emb_dim, {1, 16384}, "Codebook embedding dimension");
   options.add("black_level", black_level, {-10, 0}, "What the network sees for black; white is 1");
@@ -72,9 +73,12 @@ ImageGeometry VqganOptions::geometry() const {
     throw InputError("--ch_mult: expected ", least_levels, " to ", kMaxLevels, " levels, got ",
                      levels);
   }
-  Grid grid = halved_grid(image_size, shape.halvings());
+  Grid grid = halved_grid(size(), shape.halvings());
   if (shape.network == NetworkKind::kTaming) {
-    require_few_attended_cells(shape, image_size);
+    require_few_attended_cells(shape, size());
+  }
+  if (two_scales && !size().is_square()) {
+    throw InputError("two scales of tokens need a square --image_size, not ", size().text());
   }
   if (two_scales) {
     grid.height += (halved_grid(image_size, levels).cells() + grid.width - 1) / grid.width;
@@ -82,7 +86,8 @@ ImageGeometry VqganOptions::geometry() const {
   return {.image_size = static_cast<int>(image_size),
           .channels = channels(),
           .grid = grid,
-          .codebook_size = quantiser.num_tokens};
+          .codebook_size = quantiser.num_tokens,
+          .image_width = static_cast<int>(image_width)};
 }
 
 Vqgan::Vqgan(const VqganOptions& options) : options_(options) {
@@ -111,7 +116,7 @@ Footprint footprint_of(const VqganOptions& options, const VaeLossOptions& loss) 
   const bool is_light = options.shape.network == NetworkKind::kLight;
   const QuantiserType& quantiser = quantiser_type(options.quantiser.kind);
   const auto [features, codes] = quantiser.widths(options.quantiser);
-  LayerCounter counter(options.image_size, options.channels(), loss.recomputes);
+  LayerCounter counter(options.size().mean_side(), options.channels(), loss.recomputes);
   (is_light ? count_light_encoder : count_taming_encoder)(counter, options.shape);
   const int64_t latent = counter.width();
   if (options.two_scales) {

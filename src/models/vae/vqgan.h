@@ -15,12 +15,14 @@ struct VqganOptions {
   double black_level = -1;
   NetworkShape shape;
   bool transparent = false;
+  int64_t image_width = 0;
 
   void declare(OptionSet& options);
   // Those that train_vae takes as they are.
   void declare_flags(OptionSet& options);
 
   int channels() const { return transparent ? 4 : 3; }
+  ImageSize size() const { return {image_width, image_size}; }
   // An InputError if the options do not fit together.
   ImageGeometry geometry() const;
 };
@@ -47,7 +49,7 @@ class Vqgan final : public TrainableTokenizer {
   Tensor nearest_codebook() const override { return quantiser_->nearest_codebook(); }
 
  private:
-  // From features to codes, both [batch, side, side, width].
+  // From features to codes, both [batch, rows, columns, width].
   using Quantise = std::function<Tensor(const Tensor& features)>;
 
   Tensor encode_grid(const Tensor& pixels) override;

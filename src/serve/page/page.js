@@ -138,13 +138,14 @@ async function draw(fields, firstSeed, count) {
 async function showModel() {
   try {
     const [model] = (await (await call("models")).json()).data;
-    element("model").textContent = `${model.id}, trained at ${model.image_size} × ${model.image_size} pixels`;
+    element("model").textContent = `${model.id}, trained at ${model.sizes.join(", ").replaceAll("x", " × ")} pixels`;
     const choice = form.elements.lora;
     choice.replaceChildren(choice.options[0], ...model.loras.map((name) => new Option(name, name)));
     element("lora-choice").hidden = element("lora-strength").hidden = model.loras.length === 0;
     for (const [name, value] of Object.entries(model.defaults)) form.elements[name].value ||= value;
-    for (const side of [form.elements.width, form.elements.height]) {
-      Object.assign(side, { min: model.image_size, max: model.max_size, placeholder: model.image_size });
+    for (const [axis, side] of [form.elements.width, form.elements.height].entries()) {
+      const trained = model.sizes.map((size) => Number(size.split("x")[axis]));
+      Object.assign(side, { min: Math.min(...trained), max: model.max_size, placeholder: trained[0] });
     }
     say("");
     element("prompt").focus();

@@ -8,7 +8,7 @@ namespace {
 constexpr size_t kNeighbours = 10;
 
 Tensor thumbnails_of(const Tensor& pixels) {
-  const int64_t side = std::min<int64_t>(pixels.size(2), 32);
+  const int64_t side = std::min({pixels.size(2), pixels.size(3), int64_t{32}});
   return torch::adaptive_avg_pool2d(pixels.to(torch::kFloat).clamp(0, 1), {side, side})
       .flatten(1)
       .cpu();

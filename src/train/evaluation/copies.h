@@ -12,7 +12,7 @@ namespace dalle {
 // reconstructs them, since no sample can be nearer to one than that. Use it under NoGradGuard.
 class CopyFinder {
  public:
-  // All pixels are [pictures, channels, side, side], in [0, 1].
+  // All pixels are [pictures, channels, height, width], in [0, 1].
   explicit CopyFinder(const Tensor& samples);
 
   void add_training_pictures(const Tensor& pixels);

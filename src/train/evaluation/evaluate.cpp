@@ -48,10 +48,6 @@ SourceRequest training_request(const EvaluateOptions& options, const Checkpoint&
   return request;
 }
 
-LoaderSettings picture_settings(const ImageTokenizer& tokenizer) {
-  return {.image_size = tokenizer.geometry().image_size, .channels = tokenizer.geometry().channels};
-}
-
 class Evaluation {
  public:
   Evaluation(const EvaluateOptions& options, const Checkpoint& checkpoint, Runtime runtime)
@@ -85,7 +81,7 @@ class Evaluation {
     }
     const ImageGeometry geometry = tokenizer.geometry();
     TokenizerScore score(geometry.codebook_size, lpips ? &*lpips : nullptr);
-    Loader batches = read(picture_settings(tokenizer));
+    Loader batches = read(picture_settings_for(tokenizer));
     while (const std::optional<Batch> batch = batches.next()) {
       const Tensor pixels = to_pixels(batch->images, runtime_.device);
       const Tensor tokens = tokenizer.encode(pixels);
@@ -95,6 +91,9 @@ class Evaluation {
   }
 
   void measure_transformer(const Pipeline& model) {
+    if (data_.cache) {
+      data_.cache->require_grids(model.transformer->grids());
+    }
     Loader all = read(loader_settings_for(model));
     add(mean_losses(model, all));
     Loader some = read(loader_settings_for(model), options_.num_images);
@@ -114,15 +113,16 @@ class Evaluation {
     Loader batches = read(loader_settings_for(model), options_.num_images);
     const Tensor sums = torch::zeros({2}, torch::kDouble);
     int64_t count = 0;
-    for (std::optional<Batch> batch; count < options_.num_images && (batch = batches.next());
-         count += batch->size()) {
-      std::vector<std::string> captions;
-      for (const Example& example : batch->examples) {
-        captions.push_back(example.caption);
+    for (std::optional<Batch> batch; count < options_.num_images && (batch = batches.next());) {
+      for (const Batch& part : batch->parts()) {
+        std::vector<std::string> captions(part.size());
+        std::ranges::transform(part.examples, captions.begin(), &Example::caption);
+        const Tensor text =
+            encode_captions(*clip.tokenizer(), captions, clip.options().text_seq_len);
+        sums[1] += clip.match(text, pixels_of(part, model)).sum().cpu();
+        sums[0] += clip.match(text, sample_batch(generator, part, count)).sum().cpu();
+        count += part.size();
       }
-      const Tensor text = encode_captions(*clip.tokenizer(), captions, clip.options().text_seq_len);
-      sums[1] += clip.match(text, pixels_of(*batch, model)).sum().cpu();
-      sums[0] += clip.match(text, sample_batch(generator, *batch, count)).sum().cpu();
     }
     add({{"clip_score", (sums[0] / count).item<double>()},
          {"clip_score_of_real", (sums[1] / count).item<double>()}});
@@ -136,7 +136,7 @@ class Evaluation {
     const auto generator =
         model.transformer ? std::make_unique<Generator>(model, options_.weights) : nullptr;
     FeatureScore score(network);
-    Loader batches = read(picture_settings(tokenizer), options_.num_images);
+    Loader batches = read(picture_settings_for(tokenizer), options_.num_images);
     for (std::optional<Batch> batch;
          score.count(kReal) < options_.num_images && (batch = batches.next());) {
       batch->examples.resize(std::min(batch->size(), options_.num_images - score.count(kReal)));
@@ -156,7 +156,7 @@ class Evaluation {
       log::info(concat("The figures *_of_real need ", count,
                        " training pictures, from --held_out or --train_folder"));
     } else {
-      Loader others = read_training(picture_settings(tokenizer), count);
+      Loader others = read_training(picture_settings_for(tokenizer), count);
       for (std::optional<Batch> batch; score.count(kTraining) < count && (batch = others.next());) {
         score.add(kTraining, to_pixels(batch->images.slice(0, 0, count - score.count(kTraining)),
                                        runtime_.device));
@@ -169,6 +169,7 @@ class Evaluation {
     constexpr int64_t kMaxCompared = 20'000;
     if (training().cache) {
       training().cache->require_made_by(*model.image_tokenizer);
+      training().cache->require_grids(model.transformer->grids());
     }
     const int64_t size = training().training->size();
     log::info(
@@ -190,7 +191,10 @@ class Evaluation {
     std::optional<Batch> batch;
     for (int64_t count = 0; count < kMaxCompared && (batch = batches.next());
          count += batch->size()) {
-      finder.add_training_pictures(pixels_of(*batch, model));
+      // The samples are in the first aspect bucket.
+      if (const Batch& part = batch->parts().front(); part.bucket() == 0) {
+        finder.add_training_pictures(pixels_of(part, model));
+      }
     }
     const int64_t copies =
         finder.count_copies(training().cache ? nullptr : &*model.image_tokenizer);
@@ -241,20 +245,17 @@ class Evaluation {
                 options_.train_folder.empty() ? skips_ : training_skips_);
   }
 
-  // From a token cache, reconstructions.
-  Tensor pixels_of(const Batch& batch, const Pipeline& model) const {
-    return batch.images.defined() ? to_pixels(batch.images, runtime_.device)
-                                  : model.image_tokenizer->decode(image_tokens_of(batch, model));
-  }
-
   // One picture for each caption, after `first` others.
   Tensor sample_batch(Generator& generator, const Batch& batch, int64_t first) const {
     std::vector<PictureRequest> requests;
     requests.reserve(batch.examples.size());
+    const auto start = std::make_shared<TokenGrid>(
+        TokenGrid::unknown(generator.model().transformer->grids().at(batch.bucket())));
     for (const Example& example : batch.examples) {
       requests.push_back({.prompt = example.caption,
                           .sampling = options_.sampling,
-                          .noise = sampling_noise(options_.runtime.seed, first++)});
+                          .noise = sampling_noise(options_.runtime.seed, first++),
+                          .start = start});
     }
     return generator.draw_all(requests, options_.batch_size);
   }

@@ -12,7 +12,7 @@ Tensor structural_similarity(const Tensor& pixels, const Tensor& others) {
   constexpr double kDeviation = 1.5;
   constexpr double kMeanFloor = 0.01 * 0.01;
   constexpr double kVarianceFloor = 0.03 * 0.03;
-  const int64_t size = std::min(kWindow, pixels.size(2));
+  const int64_t size = std::min({kWindow, pixels.size(2), pixels.size(3)});
   const Tensor offsets = torch::arange(size, pixels.options()) - static_cast<double>(size - 1) / 2;
   const Tensor window = (-offsets.square() / (2 * kDeviation * kDeviation)).softmax(0);
   const auto mean = [&](const Tensor& x) {

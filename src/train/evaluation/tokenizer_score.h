@@ -41,7 +41,7 @@ class TokenizerScore {
   double similarity_ = 0;
   double perceptual_distance_ = 0;
   Tensor code_counts_;
-  Tensor pixel_sums_;  // [channels, side, side]
+  Tensor pixel_sums_;  // [channels, height, width]
   double squared_pixels_ = 0;
 };
 
@@ -54,7 +54,10 @@ inline void warn_if_tokenizer_is_poor(ImageTokenizer& tokenizer, const DataSet& 
   const ImageGeometry geometry = tokenizer.geometry();
   SkipLog unreported({.most_warnings = -1});
   Loader loader(pictures, {.shuffle_seed = 0},
-                {.image_size = geometry.image_size, .channels = geometry.channels, .fit = fit},
+                {.image_size = geometry.image_size,
+                 .channels = geometry.channels,
+                 .fit = fit,
+                 .image_width = geometry.image_width},
                 unreported);
   TokenizerScore score(geometry.codebook_size, /*lpips=*/nullptr);
   std::optional<Batch> batch;

@@ -6,20 +6,40 @@
 
 namespace dalle {
 
-LoaderSettings loader_settings_for(const Pipeline& model) {
-  const ImageGeometry geometry = model.image_tokenizer->geometry();
+LoaderSettings picture_settings_for(const ImageTokenizer& tokenizer) {
+  const ImageGeometry geometry = tokenizer.geometry();
   return {.image_size = geometry.image_size,
           .channels = geometry.channels,
-          .cells = geometry.grid.cells(),
-          .tokenizer = model.text_tokenizer,
-          .text_length = model.text_length()};
+          .image_width = geometry.image_width};
 }
 
-Tensor image_tokens_of(const Batch& batch, const Pipeline& model) {
+LoaderSettings loader_settings_for(const Pipeline& model) {
+  LoaderSettings settings = picture_settings_for(*model.image_tokenizer);
+  settings.set_sizes(model.image_sizes());
+  settings.cells = model.image_tokenizer->geometry().grid.cells();
+  settings.tokenizer = model.text_tokenizer;
+  settings.text_length = model.text_length();
+  return settings;
+}
+
+Tensor image_tokens_of(const Batch& batch, const Pipeline& model, EncodingPrecision precision) {
   const torch::Device device = model.transformer->device();
-  return batch.image_tokens.defined()
-             ? to_device(batch.image_tokens, device)
-             : model.image_tokenizer->encode(to_pixels(batch.images, device));
+  const Tensor tokens =
+      batch.image_tokens.defined()
+          ? to_device(batch.image_tokens, device)
+          : model.image_tokenizer->encode_any_size(to_pixels(batch.images, device), precision)
+                .flatten(1);
+  const Grid grid = model.transformer->grids().at(batch.bucket());
+  return batch.bucket() == 0 ? tokens : tokens.unflatten(1, {grid.height, grid.width});
+}
+
+Tensor pixels_of(const Batch& batch, const Pipeline& model) {
+  if (batch.images.defined()) {
+    return to_pixels(batch.images, model.transformer->device());
+  }
+  const Tensor tokens = image_tokens_of(batch, model);
+  return batch.bucket() == 0 ? model.image_tokenizer->decode(tokens)
+                             : model.image_tokenizer->decode_any_size(tokens);
 }
 
 Metrics mean_losses(const Pipeline& model, Loader& batches) {
@@ -27,9 +47,10 @@ Metrics mean_losses(const Pipeline& model, Loader& batches) {
   int64_t count = 0;
   while (const std::optional<Batch> batch = batches.next()) {
     StopSignal::check();
-    const TransformerLoss loss =
-        model.transformer->loss(batch->text, image_tokens_of(*batch, model));
-    sums.add_(torch::stack({loss.total, loss.text, loss.image}).cpu(), batch->size());
+    for (const Batch& part : batch->parts()) {
+      const TransformerLoss loss = model.transformer->loss(part.text, image_tokens_of(part, model));
+      sums.add_(torch::stack({loss.total, loss.text, loss.image}).cpu(), part.size());
+    }
     count += batch->size();
   }
   if (count == 0) {
@@ -48,11 +69,13 @@ std::optional<double> caption_gain(const Pipeline& model, Loader& batches, int64
   std::optional<Batch> batch;
   for (int64_t count = 0; count < most && (batch = batches.next()); count += batch->size()) {
     StopSignal::check();
-    texts.push_back(batch->text);
-    pictures.push_back(image_tokens_of(*batch, model));
-    for (const Example& example : batch->examples) {
-      examples.push_back(
-          {.sample = {.captions = example.sample.captions}, .caption = example.caption});
+    for (const Batch& part : batch->parts()) {
+      texts.push_back(part.text);
+      pictures.push_back(image_tokens_of(part, model));
+      for (const Example& example : part.examples) {
+        examples.push_back(
+            {.sample = {.captions = example.sample.captions}, .caption = example.caption});
+      }
     }
   }
   if (texts.empty()) {
@@ -100,9 +123,11 @@ std::optional<std::string> caption_warning(double gain) {
 Tensor decoded_logits(const std::shared_ptr<const InferenceWeights>& weights, const Tensor& text,
                       const Tensor& image_tokens) {
   const int64_t batch = image_tokens.size(0);
-  const int64_t cells = image_tokens.size(1);
+  const int64_t cells = image_tokens.flatten(1).size(1);
   const std::vector<int64_t> tokens = to_vector(image_tokens);
-  const auto decoder = weights->model().decoder(weights, {.sequences = batch, .prompts = batch});
+  const auto decoder = weights->model().decoder(
+      weights,
+      {.sequences = batch, .prompts = batch, .bucket = weights->model().bucket_of(image_tokens)});
   std::vector<Tensor> logits{decoder->read_prompts(text.cpu(), torch::arange(batch)).unsqueeze(1)};
   for (int64_t first = 0; first + 1 < cells; first += kMaxStepTokens) {
     std::vector<StepRow> rows;
@@ -126,10 +151,13 @@ double decoded_image_loss(const std::shared_ptr<const InferenceWeights>& weights
   double sum = 0;
   double count = 0;
   while (const std::optional<Batch> batch = batches.next()) {
-    const Tensor tokens = image_tokens_of(*batch, model);
-    const Tensor logits = decoded_logits(weights, batch->text, tokens);
-    sum -= logits.log_softmax(2, torch::kFloat).gather(2, tokens.unsqueeze(2)).sum().item<double>();
-    count += static_cast<double>(tokens.numel());
+    for (const Batch& part : batch->parts()) {
+      const Tensor tokens = image_tokens_of(part, model);
+      const Tensor scores =
+          decoded_logits(weights, part.text, tokens).log_softmax(2, torch::kFloat);
+      sum -= scores.gather(2, tokens.flatten(1).unsqueeze(2)).sum().item<double>();
+      count += static_cast<double>(tokens.numel());
+    }
   }
   return sum / count;
 }

@@ -8,10 +8,16 @@
 // What train_dalle and `dalle evaluate` measure of a transformer. Use these under NoGradGuard.
 namespace dalle {
 
-// The centre square and a whole caption of each sample.
+// The centre of each picture, in the tokenizer's own shape.
+LoaderSettings picture_settings_for(const ImageTokenizer& tokenizer);
+// The same in its aspect bucket, with a whole caption.
 LoaderSettings loader_settings_for(const Pipeline& model);
-// From the batch's token cache or else its pictures, on the model's device.
-Tensor image_tokens_of(const Batch& batch, const Pipeline& model);
+// These two take a batch of one shape, with tokens or pictures, and answer on the model's device.
+// [batch, cells], or in any but the first aspect bucket [batch, rows, columns].
+Tensor image_tokens_of(const Batch& batch, const Pipeline& model,
+                       EncodingPrecision precision = EncodingPrecision::kFloat32);
+// From tokens, reconstructions.
+Tensor pixels_of(const Batch& batch, const Pipeline& model);
 
 // val_loss, val_text_loss and val_image_loss over all the batches. Empty if there is none.
 Metrics mean_losses(const Pipeline& model, Loader& batches);

@@ -85,7 +85,7 @@ Engine::Engine(Task& task, const SharedBatch& batch, const RunSetup& setup,
       has_kernel(Op::kLinear, runtime.device) && !options_.scaling.activation_checkpointing) {
     optimizer_.keep_current(copies_.emplace(task.trained_model(), runtime.compute_type));
   }
-  if (mode.staged && capturable_ != nullptr) {
+  if (mode.staged && capturable_ != nullptr && capturable_->has_fixed_shapes()) {
     graphs_.emplace(mode.capturer, runtime);
     samples_seen_ = torch::zeros({}, torch::dtype(torch::kLong).device(runtime.device));
     stream_.emplace(runtime.device);

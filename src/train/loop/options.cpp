@@ -69,7 +69,7 @@ void TrainOptions::declare(OptionSet& options) {
 void declare_crop_option(OptionSet& options, double& least_area) {
   options.add(
       "random_resize_crop_lower_ratio", least_area, {0.01, 1},
-      "Minimum area of a random crop, as a fraction of the largest square; 1 is a centre crop");
+      "Minimum area of a random crop, as a fraction of the largest one; 1 is a centre crop");
 }
 
 void TrainOptions::require_whole_batch(int64_t epoch_size) const {

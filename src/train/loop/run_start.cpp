@@ -88,14 +88,14 @@ TrainingData* RunStart::open_data(const fs::path& path, bool captioned) {
 
 bool RunStart::goes_ahead(const Footprint& footprint, const ImageGeometry& pictures) const {
   const ScalingOptions& scaling = options_.scaling;
-  const PlannedRun run{.footprint = footprint,
-                       .options = options_,
-                       .runtime = runtime_,
-                       .ranks = std::max<int64_t>(ranks_.count(), scaling.planned_ranks),
-                       .picture_bytes = data_ && data_->holds_tokens()
-                                            ? 0
-                                            : static_cast<double>(pictures.image_size) *
-                                                  pictures.image_size * pictures.channels};
+  const PlannedRun run{
+      .footprint = footprint,
+      .options = options_,
+      .runtime = runtime_,
+      .ranks = std::max<int64_t>(ranks_.count(), scaling.planned_ranks),
+      .picture_bytes = data_ && data_->holds_tokens()
+                           ? 0
+                           : static_cast<double>(pictures.size().pixels() * pictures.channels)};
   if (scaling.dry_run) {
     std::cout << (ranks_.is_rank_zero() ? describe_plan(run) : "");
     return false;

@@ -70,6 +70,8 @@ class CapturableTask : public ProbedTask {
   // step. Returns the step's variant: two steps of one variant launch the same kernels, and a
   // higher one takes more memory.
   virtual int64_t stage_step(std::span<const Batch> batches, int64_t step) = 0;
+  // If not, its steps run as any other task's.
+  virtual bool has_fixed_shapes() const { return true; }
 };
 
 }  // namespace dalle

@@ -7,6 +7,7 @@
 #include "data/shapes.h"
 #include "data/source_options.h"
 #include "logs/run_log.h"
+#include "models/aspect_buckets.h"
 
 namespace dalle {
 namespace {
@@ -138,15 +139,18 @@ void TrainingData::require_pictures() const {
   }
 }
 
-void TrainingData::require_tokens_of(const ImageTokenizer& tokenizer) const {
+void TrainingData::require_tokens_of(const ImageTokenizer& tokenizer,
+                                     const std::vector<std::string>& aspect_buckets) const {
   for (const auto& cache : {split_.cache, validation_cache_, prior_.cache}) {
     if (cache) {
       cache->require_made_by(tokenizer);
+      cache->require_grids(bucket_grids(tokenizer.geometry().grid, aspect_buckets));
     }
   }
 }
 
-void TrainingData::cache_tokens(ImageTokenizer& tokenizer, torch::Device device) {
+void TrainingData::cache_tokens(ImageTokenizer& tokenizer, torch::Device device,
+                                const std::vector<std::string>& aspect_buckets) {
   if (split_.cache || split_.streamed) {
     return;
   }
@@ -156,7 +160,8 @@ void TrainingData::cache_tokens(ImageTokenizer& tokenizer, torch::Device device)
                         .loading = completed({.population = split_.population}),
                         .device = device,
                         .replaces_another = true,
-                        .retries_skipped = retries_skipped_},
+                        .retries_skipped = retries_skipped_,
+                        .aspect_buckets = aspect_buckets},
                        skips_);
   }
   const int64_t listed = training().size();

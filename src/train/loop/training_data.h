@@ -40,10 +40,12 @@ class TrainingData {
 
   // Refuses any token cache.
   void require_pictures() const;
-  // Refuses a token cache that another tokenizer made.
-  void require_tokens_of(const ImageTokenizer& tokenizer) const;
+  // Refuses a token cache that another tokenizer made, or that has other aspect buckets.
+  void require_tokens_of(const ImageTokenizer& tokenizer,
+                         const std::vector<std::string>& aspect_buckets = {}) const;
   // Encodes the pictures of a folder or a table once, and trains on their tokens from then on.
-  void cache_tokens(ImageTokenizer& tokenizer, torch::Device device);
+  void cache_tokens(ImageTokenizer& tokenizer, torch::Device device,
+                    const std::vector<std::string>& aspect_buckets = {});
   // Pictures that the cache lacks then stay out, since adding one changes the order of all.
   void keep_cache_as_it_is() { retries_skipped_ = false; }
 

@@ -49,22 +49,23 @@ class DalleTask final : public CapturableTask {
         std::min((needed + 2 + kBucket - 1) / kBucket * kBucket - 2, model_.text_length() - 1));
   }
 
+  bool has_fixed_shapes() const override { return model_.transformer->grids().size() == 1; }
+
   TaskLoss loss(const Batch& batch, int64_t /*step*/, const NoiseKey& noise) override {
-    ImageTokenModel& transformer = *model_.transformer;
-    const Tensor tokens = batch.image_tokens.defined()
-                              ? to_device(batch.image_tokens, device())
-                              : model_.image_tokenizer->encode_in(
-                                    options_.vae_precision, to_pixels(batch.images, device()));
     const TransformerLoss loss =
-        kept_tokens_ ? transformer.loss_keeping(*kept_tokens_, batch.text, tokens, noise)
-                     : transformer.loss(batch.text, tokens, noise);
+        has_fixed_shapes() ? loss_of(batch, noise) : mean_loss(batch, noise);
     return {.total = loss.total, .parts = {{"text_loss", loss.text}, {"image_loss", loss.image}}};
   }
 
   LoaderSettings probe_settings() const override { return loader_settings_for(model_); }
   double probe(const Batch& batch) override {
-    return model_.transformer->loss(batch.text, image_tokens_of(batch, model_))
-        .total.item<double>();
+    double mean = 0;
+    for (const Batch& part : batch.parts()) {
+      mean +=
+          share_of(part, batch) *
+          model_.transformer->loss(part.text, image_tokens_of(part, model_)).total.item<double>();
+    }
+    return mean;
   }
   double probe_limit(double lowest) const override { return 1.15 * lowest + 0.5; }
 
@@ -77,7 +78,31 @@ class DalleTask final : public CapturableTask {
   }
 
  private:
-  torch::Device device() const { return model_.transformer->device(); }
+  static double share_of(const Batch& part, const Batch& batch) {
+    return batch.by_bucket.empty()
+               ? 1
+               : static_cast<double>(part.size()) / static_cast<double>(batch.size());
+  }
+
+  // Of a batch of one shape.
+  TransformerLoss loss_of(const Batch& batch, const NoiseKey& noise) const {
+    ImageTokenModel& transformer = *model_.transformer;
+    const Tensor tokens = image_tokens_of(batch, model_, options_.vae_precision);
+    return kept_tokens_ ? transformer.loss_keeping(*kept_tokens_, batch.text, tokens, noise)
+                        : transformer.loss(batch.text, tokens, noise);
+  }
+
+  // A pass for each shape. Every picture weighs the same.
+  TransformerLoss mean_loss(const Batch& batch, NoiseKey noise) const {
+    std::vector<Tensor> terms;
+    for (const Batch& part : batch.parts()) {
+      const TransformerLoss loss = loss_of(part, noise);
+      terms.push_back(torch::stack({loss.total, loss.text, loss.image}) * share_of(part, batch));
+      noise.first_sample += part.size();
+    }
+    const Tensor mean = torch::stack(terms).sum(0);
+    return {.total = mean[0], .text = mean[1], .image = mean[2]};
+  }
 
   void check_captions(Metrics& metrics) const {
     // Four batches cost about three steps.
@@ -93,14 +118,17 @@ class DalleTask final : public CapturableTask {
 
   // `images` for each prompt, with the same draws every time. `drawn` counts each prompt's.
   std::vector<Image> sample(const std::vector<std::string>& prompts, int64_t images,
-                            std::map<std::string, int64_t>& drawn) const {
+                            std::map<std::string, int64_t>& drawn, int bucket = 0) const {
+    const auto start =
+        std::make_shared<TokenGrid>(TokenGrid::unknown(model_.transformer->grids().at(bucket)));
     std::vector<PictureRequest> requests;
     for (const std::string& prompt : prompts) {
       for (int64_t index = 0; index < images; ++index) {
         requests.push_back({.prompt = prompt,
                             .sampling = options_.preview_sampling(),
                             .noise = {.seed = derive_seed(options_.runtime.seed, "preview"),
-                                      .first_sample = drawn[prompt]++}});
+                                      .first_sample = drawn[prompt]++},
+                            .start = start});
       }
     }
     return to_images(Generator(model_).draw_all(requests, data_->shared_batch().share().rows(),
@@ -132,21 +160,33 @@ class DalleTask final : public CapturableTask {
       if (!batch) {
         break;
       }
-      std::vector<std::string> captions;
-      for (int64_t index = 0; index < std::min(wanted, batch->size()); ++index) {
-        captions.push_back(batch->examples[index].caption);
-      }
-      const std::vector<Image> real = to_images(
-          batch->images.defined() ? to_pixels(batch->images, torch::kCPU)
-                                  : model_.image_tokenizer->decode(
-                                        batch->image_tokens.slice(0, 0, wanted).to(device())));
-      const std::vector<Image> sampled = sample(captions, /*images=*/1, drawn);
-      for (size_t index = 0; index < sampled.size(); ++index) {
-        entries.push_back({.label = captions[index], .images = {real[index], sampled[index]}});
+      for (const Batch& part : batch->parts()) {
+        // So that a few pictures show each shape of a large batch.
+        const double share = share_of(part, *batch) * static_cast<double>(wanted);
+        add_to_preview(entries, part, std::lround(std::ceil(share)), drawn);
       }
     }
     if (!entries.empty()) {
       write_png(path, make_labelled_grid(entries, /*columns=*/4));
+    }
+  }
+
+  void add_to_preview(std::vector<LabelledImages>& entries, Batch batch, int64_t most,
+                      std::map<std::string, int64_t>& drawn) const {
+    const int64_t count =
+        std::min({most, batch.size(), options_.training.num_images_save - std::ssize(entries)});
+    if (count == 0) {
+      return;
+    }
+    std::vector<std::string> captions(count);
+    std::ranges::transform(std::span(batch.examples).first(count), captions.begin(),
+                           &Example::caption);
+    Tensor& pictures = batch.images.defined() ? batch.images : batch.image_tokens;
+    pictures = pictures.slice(0, 0, count);
+    const std::vector<Image> real = to_images(pixels_of(batch, model_));
+    const std::vector<Image> sampled = sample(captions, /*images=*/1, drawn, batch.bucket());
+    for (int64_t index = 0; index < count; ++index) {
+      entries.push_back({.label = captions[index], .images = {real[index], sampled[index]}});
     }
   }
 

@@ -41,7 +41,8 @@ void warn_if_another_tokenizer(const TrainDalleOptions& options, const ImageToke
   try {
     const auto given =
         load_image_tokenizer(open_checkpoint(path, {.image_size = own.geometry().image_size,
-                                                    .vqgan_config = options.vqgan_config_path}));
+                                                    .vqgan_config = options.vqgan_config_path,
+                                                    .image_width = own.geometry().image_width}));
     if (image_tokenizer_fingerprint(*given) == image_tokenizer_fingerprint(own)) {
       return;
     }
@@ -60,7 +61,7 @@ void report_changed_tokens(const Pipeline& model, TrainingData& data, EncodingPr
     log::info("--vae_precision is not used: the tokens come from a cache, which is made in fp32");
     return;
   }
-  Loader batches = data.mixed_batches(loader_settings_for(model));
+  Loader batches = data.mixed_batches(picture_settings_for(*model.image_tokenizer));
   double changed = 0;
   int64_t pictures = 0;
   for (std::optional<Batch> batch; pictures < std::min(kPictures, data.training().size()) &&
@@ -90,9 +91,10 @@ Dalle load_new_tokenizers(TrainDalleOptions& options) {
     model.text_tokenizer = stored_text_tokenizer(t5);
     options.model.text_encoder = load_text_encoder(t5);
   }
-  const Checkpoint checkpoint = open_checkpoint(
-      image_tokenizer_path(options), CheckpointKind::kVae,
-      {.image_size = options.image_size, .vqgan_config = options.vqgan_config_path});
+  const Checkpoint checkpoint = open_checkpoint(image_tokenizer_path(options), CheckpointKind::kVae,
+                                                {.image_size = options.image_size,
+                                                 .vqgan_config = options.vqgan_config_path,
+                                                 .image_width = options.image_width});
   model.image_tokenizer = load_image_tokenizer(checkpoint);
   if (std::optional<Fit>& fit = options.training.source.fit;
       !fit && fit_of(checkpoint) == Fit::kPad) {
@@ -112,17 +114,18 @@ Dalle load_resumed_tokenizers(TrainDalleOptions& options, Checkpoint& resumed) {
   }
   settle_text_tokenizer(resumed, options.captions.text_tokenizer);
   Dalle model = load_tokenizers(resumed);
-  if (const int size = model.image_tokenizer->geometry().image_size;
-      options.image_size.value_or(size) != size) {
-    throw InputError("--image_size is ", size, " in ", resumed.path(),
-                     " and cannot change. Leave it out.");
+  if (const ImageSize size = model.image_tokenizer->geometry().size();
+      options.image_size && ImageSize(options.image_width, *options.image_size) != size) {
+    throw InputError("--image_size is ", size.text(), " in ", resumed.path(),
+                     " and cannot change. Leave it out, or train the whole model further in a new "
+                     "run, with --init_from.");
   }
   warn_if_another_tokenizer(options, *model.image_tokenizer);
   return model;
 }
 
 void fit_tokenizers(Dalle& model, const TrainingData& data, const TrainDalleOptions& options) {
-  data.require_tokens_of(*model.image_tokenizer);
+  data.require_tokens_of(*model.image_tokenizer, options.model.aspect_buckets);
   model.text_tokenizer = read_captions(data.training(), options.captions, model.text_tokenizer,
                                        options.model.text_seq_len);
   if (options.bpe_dropout > 0 &&
@@ -135,6 +138,9 @@ void prepare_image_tokens(const Pipeline& model, TrainingData& data,
                           const TrainDalleOptions& options,
                           const std::optional<Checkpoint>& resumed) {
   const torch::Device device = model.transformer->device();
+  if (!options.model.aspect_buckets.empty()) {
+    log::info(concat("Aspect buckets: ", describe_sizes(model.image_sizes()), " pixels"));
+  }
   if (!data.holds_tokens() && !(resumed && has_training_state(*resumed))) {
     warn_if_tokenizer_is_poor(*model.image_tokenizer, data.training(), data.fit(), device);
   }
@@ -143,7 +149,7 @@ void prepare_image_tokens(const Pipeline& model, TrainingData& data,
     if (resumed && options.training.source.layout == Layout::kPlain) {
       data.keep_cache_as_it_is();
     }
-    data.cache_tokens(*model.image_tokenizer, device);
+    data.cache_tokens(*model.image_tokenizer, device, options.model.aspect_buckets);
   }
   if (options.vae_precision != EncodingPrecision::kFloat32) {
     report_changed_tokens(model, data, options.vae_precision);

@@ -7,7 +7,7 @@
 namespace dalle {
 
 // Both set options.model.text_encoder. Here the text tokenizer is null if it is to be learned, and
-// pictures are to be made square as the image tokenizer's were.
+// pictures are to be fitted as the image tokenizer's were.
 Dalle load_new_tokenizers(TrainDalleOptions& options);
 Dalle load_resumed_tokenizers(TrainDalleOptions& options, Checkpoint& resumed);
 

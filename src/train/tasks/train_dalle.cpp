@@ -1,6 +1,7 @@
 #include "train/tasks/train_dalle.h"
 
 #include "checkpoint/models.h"
+#include "checkpoint/resize.h"
 #include "core/config_file.h"
 #include "core/log.h"
 #include "runtime/memory.h"
@@ -42,7 +43,7 @@ Footprint training_footprint(const Pipeline& model, const TrainDalleOptions& opt
   if (encodes) {
     const int64_t bytes = peak_tensor_bytes([&] {
       model.image_tokenizer->encode(
-          torch::zeros({1, pictures.channels, pictures.image_size, pictures.image_size}));
+          torch::zeros({1, pictures.channels, pictures.image_size, pictures.size().width}));
     });
     footprint.encoding = static_cast<double>(bytes) / sizeof(float);
   }
@@ -82,9 +83,22 @@ std::optional<Checkpoint>& open_run(TrainDalleOptions& options, RunStart& run, b
       run.open_folder(adapts ? CheckpointKind::kLora : CheckpointKind::kDalle, options.dalle_path,
                       adapts && name == "dalle" ? "" : name);
   if (resumed) {
+    if (options.image_size && !options.training.init_from.empty() && !adapts &&
+        !has_training_state(*resumed)) {
+      resize_dalle(*resumed, {options.image_width, *options.image_size});
+    }
     inherit_options(options, *resumed);
   }
   return resumed;
+}
+
+// A LoRA's file could not tell generate of new ones.
+void check_aspect_buckets(const TrainDalleOptions& options, const Checkpoint& start, bool adapts) {
+  if (const std::string given = join(options.model.aspect_buckets, ",");
+      (adapts || !is_dalle_family(start)) && !given.empty() &&
+      given != start.values("transformer")["aspect_buckets"]) {
+    throw InputError("new --aspect_buckets need a whole DALL-E to be trained, without --lora_rank");
+  }
 }
 
 void profile(ImageTokenModel& model, const Runtime& runtime, int64_t batch_size) {
@@ -103,6 +117,9 @@ void prepare(TrainDalleOptions& options, RunStart& run) {
     base = take_base_model(resumed, options);
   }
   std::optional<Checkpoint>& start = adapts ? base : resumed;  // has the model's weights
+  if (start) {
+    check_aspect_buckets(options, *start, adapts);
+  }
   warn_of_odd_settings(options);
   const Runtime& runtime = run.open_device();
   if (!options.fine_tuning.class_prompt.empty()) {
@@ -174,8 +191,8 @@ void TrainDalleOptions::declare(OptionSet& options) {
   options.add("vqgan_model_path", vqgan_model_path, "A VQGAN's .ckpt, as the image tokenizer");
   options.add("vqgan_config_path", vqgan_config_path,
               "Its YAML, for the picture size (default: 256)");
-  options.add("image_size", image_size, {2, 4096},
-              "Run the image tokenizer at this size instead of its own");
+  declare_image_size(options, image_size, image_width,
+                     "Another size for the image tokenizer, or for the model of --init_from");
   options.add("text_encoder", text_encoder,
               "A frozen T5 that reads the captions, such as hf://google/flan-t5-small");
   captions.declare(options);

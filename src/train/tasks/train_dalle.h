@@ -37,6 +37,7 @@ struct TrainDalleOptions {
   std::vector<std::string> sampling_defaults;
   FineTuningOptions fine_tuning;
   fs::path text_encoder;
+  int64_t image_width = 0;
 
   void declare(OptionSet& options);
   SamplingOptions preview_sampling() const;

@@ -105,7 +105,7 @@ void TrainVaeOptions::declare(OptionSet& options) {
   options.begin_group("Models other than dvae", Lifetime::kFixed);
   vqgan.declare_flags(options);
   options.add("attn_resolutions", attn_resolutions, {0, 4096},
-              "Resolutions at which the taming network has attention; 0 is none");
+              "Heights at which the taming network has attention; 0 is none");
   loss.declare(options);
   options.add("clamp_loss", clamp_loss,
               "No loss for overshooting a channel that is 0 or 255; gives clean flat backgrounds");

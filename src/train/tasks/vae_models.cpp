@@ -149,6 +149,7 @@ void settle_levels(TrainVaeOptions& options, const Names& chosen) {
 VqganOptions vqgan_options(const TrainVaeOptions& options) {
   VqganOptions network = options.vqgan;
   network.image_size = options.model.image_size;
+  network.image_width = options.model.image_width;
   network.transparent = options.model.transparent;
   network.quantiser.num_tokens = options.model.num_tokens;
   network.quantiser.emb_dim = options.model.emb_dim;
@@ -189,7 +190,7 @@ void settle_model_options(TrainVaeOptions& options, std::optional<Checkpoint>& r
   if (fine_tunes) {
     log::info(concat("Training it as --model ", options.model_name));
     if (chosen.contains("image_size")) {
-      set_image_size(*resumed, options.model.image_size);
+      set_image_size(*resumed, options.model.size());
     }
     // The codes that a few new pictures never use are not dead.
     options.codebook.revive_below =
@@ -224,7 +225,7 @@ Footprint training_footprint(const TrainVaeOptions& options) {
   Footprint footprint = is_dvae(options) ? footprint_of(options.model, loss)
                                          : footprint_of(vqgan_options(options), loss);
   if (options.perceptual.lpips_weight > 0) {
-    footprint += lpips_footprint(options.model.image_size);
+    footprint += lpips_footprint(options.model.size().mean_side());
   }
   if (options.perceptual.disc_weight > 0) {
     footprint += footprint_of(options.perceptual.discriminator, settled_geometry(options));

@@ -266,7 +266,8 @@ class VaeTask final : public CapturableTask {
   LoaderSettings settings(double min_crop_area) const {
     return {.image_size = model_->geometry().image_size,
             .channels = model_->geometry().channels,
-            .min_crop_area = min_crop_area};
+            .min_crop_area = min_crop_area,
+            .image_width = model_->geometry().image_width};
   }
 
   std::shared_ptr<TrainableTokenizer> model_;
