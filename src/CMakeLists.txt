@@ -84,7 +84,7 @@ dalle_layer(models TORCH USES text ops TABLES vae/quantisers
   SOURCES clip/clip.cpp clip/tower.cpp encoders/t5.cpp encoders/vision_transformer.cpp
           aspect_buckets.cpp image_token_model.cpp inference_weights.cpp
           janus/decoder.cpp janus/janus.cpp janus/llama.cpp lora.cpp transformer/block.cpp
-          transformer/decoder.cpp transformer/embeddings.cpp transformer/encoded_text.cpp
+          transformer/codebook_init.cpp transformer/decoder.cpp transformer/embeddings.cpp transformer/encoded_text.cpp
           transformer/footprint.cpp
           transformer/loss.cpp transformer/options.cpp transformer/residual.cpp
           transformer/sequence.cpp transformer/transformer.cpp vae/discrete_vae.cpp

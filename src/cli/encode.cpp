@@ -18,6 +18,7 @@ struct EncodeOptions {
   fs::path output = "token_cache";
   std::vector<std::string> aspect_buckets;
   int64_t crops = 1;
+  bool random_flip = false;
   int64_t batch_size = 16;
   RuntimeOptions runtime{.precision = Precision::kFloat32};
 
@@ -33,6 +34,7 @@ struct EncodeOptions {
     declare_aspect_buckets(options, aspect_buckets);
     options.add("output", output, "The cache's folder; an unfinished cache there is continued");
     options.add("crops", crops, {1, 1024}, "Crops of each picture: the centre, then random ones");
+    options.add("random_flip", random_flip, "Keep each crop's mirror image too");
     options.add("batch_size", batch_size, {1, 65536}, "Pictures encoded at a time");
     const OptionSet all_runtime = declared(runtime);
     options.begin_group("Runtime", Lifetime::kInvocation);
@@ -82,7 +84,8 @@ int encode_command(const Arguments& arguments) {
                                   .batch_size = options->batch_size,
                                   .workers = options->data.num_workers,
                                   .population = data.population,
-                                  .fit = fit},
+                                  .fit = fit,
+                                  .random_flip = options->random_flip},
                       .device = runtime.device,
                       .aspect_buckets = options->aspect_buckets},
                      skips);

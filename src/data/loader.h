@@ -39,6 +39,8 @@ struct LoaderSettings {
   int image_width = 0;
   // If there are several: their sizes, of which the first is `size()`.
   std::vector<ImageSize> aspect_buckets;
+  bool random_flip = false;  // of pictures; a token cache gives what it holds
+  double word_dropout = 0;
 
   ImageSize size() const { return {image_width, image_size}; }
   ImageSize size_of(int bucket) const { return bucket == 0 ? size() : aspect_buckets.at(bucket); }

@@ -93,6 +93,35 @@ Image cached_crop(Sample& sample, const LoaderSettings& settings, int64_t item) 
                      settings.size_of(sample.bucket));
 }
 
+std::string drop_words(const std::string& caption, const LoaderSettings& settings, int64_t item) {
+  RandomStream random(settings.seed, "word dropout", item);
+  const std::vector<std::string> words = split(caption, " \t");
+  std::vector<std::string> kept;
+  for (const std::string& word : words) {
+    if (random.uniform() >= settings.word_dropout) {
+      kept.push_back(word);
+    }
+  }
+  // Dropping a whole caption is --null_cond_prob's job.
+  return kept.empty() || kept.size() == words.size() ? caption : join(kept, " ");
+}
+
+std::string draw_caption(const Sample& sample, const LoaderSettings& settings, int64_t item) {
+  RandomStream random(settings.seed, "caption", item);
+  std::string caption = sample.captions[random.below(std::ssize(sample.captions))];
+  if (random.uniform() < settings.null_caption_probability) {
+    return "";
+  }
+  if (settings.word_dropout > 0) {
+    caption = drop_words(caption, settings, item);
+  }
+  if (const auto& templates = settings.caption_templates; !templates.empty() && !caption.empty()) {
+    std::string phrase = templates[random.below(std::ssize(templates))];
+    return phrase.replace(phrase.find("{}"), 2, caption);
+  }
+  return caption;
+}
+
 std::vector<int64_t> encode_caption(const std::string& caption, const LoaderSettings& settings,
                                     int64_t item) {
   if (settings.bpe_dropout > 0) {
@@ -127,15 +156,11 @@ void prepare_example(Example& example, const LoaderSettings& settings) {
     const auto first = sample.tokens.begin() + crop * cells;
     sample.tokens = std::vector(first, first + cells);
   }
+  if (settings.random_flip && RandomStream(settings.seed, "flip", item).below(2) == 1) {
+    std::ranges::transform(example.crops, example.crops.begin(), mirrored);
+  }
   if (!sample.captions.empty()) {
-    RandomStream random(settings.seed, "caption", item);
-    const std::string& caption = sample.captions[random.below(std::ssize(sample.captions))];
-    example.caption = random.uniform() < settings.null_caption_probability ? "" : caption;
-    if (const auto& templates = settings.caption_templates;
-        !templates.empty() && !example.caption.empty()) {
-      example.caption = templates[random.below(std::ssize(templates))];
-      example.caption.replace(example.caption.find("{}"), 2, caption);
-    }
+    example.caption = draw_caption(sample, settings, item);
   }
   if (settings.tokenizer) {
     example.text = encode_caption(example.caption, settings, item);

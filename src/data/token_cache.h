@@ -20,6 +20,7 @@ struct CacheRecipe {
   Fit fit = Fit::kCrop;
   // If there are several aspect buckets: the rows and the columns of each in turn.
   std::vector<int64_t> bucket_grids;
+  bool random_flip = false;  // the second half of the crops mirrors the first
 
   void declare(OptionSet& options);
   void set_grids(const std::vector<Grid>& by_bucket);

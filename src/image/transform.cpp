@@ -38,6 +38,10 @@ Image with_channels(Image image, int channels) {
   return result;
 }
 
+Image mirrored(Image image) {
+  return apply_orientation(std::move(image), /*orientation=*/2);
+}
+
 Image apply_orientation(Image image, int orientation) {
   if (orientation < 2 || orientation > 8) {
     return image;

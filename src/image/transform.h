@@ -33,6 +33,8 @@ Image resize(const Image& image, int width, int height);
 // To 3 channels, with transparent parts over white, or to 4.
 Image with_channels(Image image, int channels);
 
+// Left to right.
+Image mirrored(Image image);
 // Turns a picture upright. `orientation` is the EXIF value, 1 to 8.
 Image apply_orientation(Image image, int orientation);
 

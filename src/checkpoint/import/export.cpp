@@ -68,6 +68,7 @@ IValue transformer_settings(const Transformer& model) {
   const TransformerOptions& options = model.options();
   require(!options.text_encoder, "it has no --text_encoder");
   require(!options.qk_norm && !options.skip_padding, "it has no --qk_norm or --skip_padding");
+  require(!options.pooled_text, "it has no --pooled_text");
   require(options.feed_forward_width() == 4 * options.dim &&
               options.conv_kernel_size == TransformerOptions().conv_kernel_size,
           "it cannot set --ff_dim or --conv_kernel_size");

@@ -103,6 +103,7 @@ class Encoder {
         grids_(bucket_grids(tokenizer.geometry().grid, job.aspect_buckets)) {
     loading_.set_sizes(bucket_sizes(tokenizer.geometry(), grids_));
     loading_.channels = tokenizer.geometry().channels;
+    loading_.random_flip = false;
     loading_.cells = 0;  // so that tokens keep all their crops
     loading_.min_crop_area = loading_.crops > 1 ? loading_.min_crop_area : 1;
   }
@@ -111,10 +112,11 @@ class Encoder {
     CacheRecipe recipe{.image_tokenizer = image_tokenizer_fingerprint(tokenizer_),
                        .source = concat(std::hex, source.fingerprint()),
                        .codebook_size = tokenizer_.geometry().codebook_size,
-                       .crops = loading_.crops,
+                       .crops = loading_.crops * (job_.loading.random_flip ? 2 : 1),
                        .min_crop_area = loading_.min_crop_area,
                        .seed = loading_.min_crop_area < 1 ? static_cast<int64_t>(loading_.seed) : 0,
-                       .fit = loading_.fit};
+                       .fit = loading_.fit,
+                       .random_flip = job_.loading.random_flip};
     recipe.set_grids(grids_);
     return recipe;
   }
@@ -185,7 +187,11 @@ class Encoder {
     std::vector<Example> batch;
     for (std::optional<Example> example;
          std::ssize(batch) < loading_.batch_size && (example = loader.next_example());) {
-      batch.push_back(std::move(*example));
+      std::vector<Image>& crops = batch.emplace_back(std::move(*example)).crops;
+      for (size_t index = 0, count = crops.size(); job_.loading.random_flip && index < count;
+           ++index) {
+        crops.push_back(mirrored(crops[index]));
+      }
     }
     for (int bucket = 0; bucket < std::ssize(grids_); ++bucket) {
       encode_bucket(batch, bucket);

@@ -16,11 +16,12 @@ void CacheRecipe::declare(OptionSet& options) {
   options.add("source", source, "");
   options.add("cells", cells, {1, 1 << 24}, "");
   options.add("codebook_size", codebook_size, {1, 1 << 20}, "");
-  options.add("crops", crops, {1, 1024}, "");
+  options.add("crops", crops, {1, 2048}, "");
   options.add("random_resize_crop_lower_ratio", min_crop_area, {0, 1}, "");
   options.add("seed", seed, {0, std::numeric_limits<int64_t>::max()}, "");
   options.add_choice("fit", fit, {{"crop", Fit::kCrop}, {"pad", Fit::kPad}}, "");
   options.add("aspect_buckets", bucket_grids, {1, 1 << 12}, "");
+  options.add("random_flip", random_flip, "");
 }
 
 void CacheRecipe::set_grids(const std::vector<Grid>& by_bucket) {

@@ -62,6 +62,9 @@ TransformerDecoder::TransformerDecoder(std::shared_ptr<const InferenceWeights> w
   if (options.skip_padding) {
     padding_ = torch::zeros({capacity.prompts, text}, stored.dtype(torch::kBool));
   }
+  if (options.pooled_text) {
+    pooled_text_ = torch::zeros({capacity.prompts, options.dim}, stored);
+  }
   if (options.rotary_emb) {
     rotation_.emplace(model_.rotary_table(bucket_).slice(0, text), options.dim_head);
   }
@@ -70,11 +73,15 @@ TransformerDecoder::TransformerDecoder(std::shared_ptr<const InferenceWeights> w
 Tensor TransformerDecoder::read_prompts(const Tensor& text, const Tensor& slots) {
   using torch::indexing::Slice;
   WholeSequence& sequence = model_.sequence(model_.text_tokens_needed(text));
-  const auto [prefix, padding] = model_.conditioner().prefix(to_device(text, model_.device()));
+  const Tensor ids = to_device(text, model_.device());
+  const auto [prefix, padding] = model_.conditioner().prefix(ids);
   const Tensor places = to_device(slots, model_.device());
   const Tensor positions = sequence.trimmed(torch::arange(prefix.size(1), places.options()), 0);
   if (padding.defined()) {
     padding_.index_copy_(0, places, padding);
+  }
+  if (pooled_text_.defined()) {
+    pooled_text_.index_copy_(0, places, model_.pool_text(ids, prefix).to(weights_->type()));
   }
   PromptReader reader(sequence, [&](int layer, const Tensor& qkv) {
     text_caches_[layer].index_put_({Slice(), places.unsqueeze(1), Slice(), positions},
@@ -90,8 +97,11 @@ Tensor TransformerDecoder::step(const Tensor& rows) {
   const torch::ScalarType type = weights_->type();
   const AutocastScope precision(model_.device(), type == torch::kDouble ? torch::kFloat : type);
   rows_ = rows;
-  const Tensor x = model_.embed_cell(rows.select(1, StepRow::kToken).unsqueeze(0),
-                                     rows.select(1, StepRow::kCell));
+  Tensor x = model_.embed_cell(rows.select(1, StepRow::kToken).unsqueeze(0),
+                               rows.select(1, StepRow::kCell));
+  if (pooled_text_.defined()) {
+    x = x + pooled_text_.index_select(0, rows.select(1, StepRow::kPrompt));
+  }
   return model_.image_logits(model_.run_layers(x, *this), *this)[0];
 }
 

@@ -32,6 +32,7 @@ class TransformerDecoder final : public TokenDecoder, private SequenceContext {
   std::vector<Tensor> text_caches_;
   std::vector<Tensor> image_caches_;
   Tensor padding_;
+  Tensor pooled_text_;                   // by prompt
   std::vector<Tensor> shift_histories_;  // by branch
   Tensor rows_;                          // of the step under way
 };

@@ -39,7 +39,7 @@ int64_t count_parameters(const TransformerOptions& options, const TokenSpace& to
          ImageEmbedding::count_parameters(options, tokens) +
          static_cast<int64_t>(count_blocks(options, false).parameters +
                               Norm::count_parameters(options.dim)) +
-         heads;
+         heads + (options.pooled_text ? (options.dim + 1) * options.dim : 0);
 }
 
 TrainingFlops count_training_flops(const TransformerOptions& options, const TokenSpace& tokens,

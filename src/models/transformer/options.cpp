@@ -80,6 +80,8 @@ void TransformerOptions::declare(OptionSet& options) {
   options.add("qk_norm", qk_norm, "Normalise queries and keys, which allows higher learning rates");
   options.add("zero_init", zero_init, "Start the blocks' output projections and the heads at 0");
   options.add("skip_padding", skip_padding, "Mask the captions' padding, and skip its compute");
+  options.add("pooled_text", pooled_text,
+              "Add the caption's mean embedding to every image token's");
   options.begin_group("Model", Lifetime::kRun);
   declare_aspect_buckets(options, aspect_buckets);
   options.begin_group("Loss", Lifetime::kRun);
@@ -88,6 +90,8 @@ void TransformerOptions::declare(OptionSet& options) {
   options.add("attn_dropout", attn_dropout, {0, 0.99},
               "Dropout after attention's output projection");
   options.add("ff_dropout", ff_dropout, {0, 0.99}, "Dropout within the feed-forward network");
+  options.add("token_noise", token_noise, {0, 1},
+              "In training, replace up to this share of a picture's input tokens by random ones");
 }
 
 }  // namespace dalle

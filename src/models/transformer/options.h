@@ -45,6 +45,8 @@ struct TransformerOptions {
   // Frozen, from --text_encoder or a checkpoint. With one, the model has no text head or text loss.
   std::shared_ptr<T5Encoder> text_encoder;
   std::vector<std::string> aspect_buckets;
+  double token_noise = 0;
+  bool pooled_text = false;
 
   void declare(OptionSet& options);
 

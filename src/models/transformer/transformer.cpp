@@ -28,6 +28,16 @@ std::optional<Part> made_if(bool is_wanted, const TransformerOptions& options,
   return is_wanted ? std::make_optional<Part>(options, tokens, owner) : std::nullopt;
 }
 
+// Each picture has a rate of its own, from 0 to `most`, so the model also meets clean ones.
+Tensor with_noise(const Tensor& tokens, double most, int64_t codes, const NoiseKey& noise) {
+  const auto draw = [&](const char* purpose, at::IntArrayRef shape) {
+    return uniform_noise(noise.fork(purpose), shape, tokens.device());
+  };
+  const Tensor rates = draw("token noise rate", {tokens.size(0), 1}) * most;
+  const Tensor others = (draw("noise tokens", tokens.sizes()) * codes).to(torch::kLong);
+  return torch::where(draw("noisy cells", tokens.sizes()) < rates, others, tokens);
+}
+
 }  // namespace
 
 int count_positions(const TransformerOptions& options, const TokenSpace& tokens) {
@@ -77,6 +87,10 @@ Transformer::Transformer(const TransformerOptions& options, const TokenSpace& to
   }
   final_norm_ = register_module("final_norm", std::make_shared<Norm>(options.dim));
   add_heads();
+  if (options.pooled_text) {
+    text_pool_ = register_module("text_pool", nn::Linear(options.dim, options.dim));
+    text_pool_->weight.detach().zero_();
+  }
 }
 
 void Transformer::add_heads() {
@@ -117,10 +131,26 @@ Tensor Transformer::run_sequence(WholeSequence& positions, const Tensor& text,
               "transformer: expected image tokens of [batch, ", cells, "], got ",
               image_tokens.sizes());
   const auto [prefix, padding] = conditioner().prefix(text);
-  const Tensor x = torch::cat(
-      {positions.trimmed(prefix, 1), embed_image(image_tokens.narrow(1, 0, cells - 1))}, 1);
+  Tensor inputs = image_tokens.narrow(1, 0, cells - 1);
+  if (noise && options_.token_noise > 0) {
+    inputs = with_noise(inputs, options_.token_noise, tokens_.image_tokens, *noise);
+  }
+  Tensor image = embed_image(inputs);
+  if (options_.pooled_text) {
+    image = image + pool_text(text, prefix).unsqueeze(1);
+  }
+  const Tensor x = torch::cat({positions.trimmed(prefix, 1), image}, 1);
   return run_layers(x, positions, noise,
                     padding.defined() ? positions.trimmed(padding, 1) : padding);
+}
+
+Tensor Transformer::pool_text(const Tensor& text, const Tensor& prefix) const {
+  // Or a few steps would let it drown the tokens' own embeddings.
+  constexpr double kScale = 0.1;
+  const Tensor is_word = torch::constant_pad_nd(text != 0, {1, 0}, 1);  // with the start token
+  const Tensor sum = (prefix * is_word.unsqueeze(2)).sum(1);
+  return kScale *
+         fast_linear(torch::layer_norm(sum, {options_.dim}), text_pool_->weight, text_pool_->bias);
 }
 
 Tensor Transformer::run_layers(Tensor x, SequenceContext& context,

@@ -73,6 +73,8 @@ class Transformer : public ImageTokenModel {
   Tensor embed_cell(const Tensor& tokens, const Tensor& cell) const {
     return image_embedding_.forward(tokens, cell);
   }
+  // With --pooled_text, what each cell's embedding gains: [batch, dim].
+  Tensor pool_text(const Tensor& text, const Tensor& prefix) const;
   // Every block, and the final norm. The model and the context must outlive the backward pass.
   // `hidden` is the prefix's padding, if `x` has any.
   Tensor run_layers(Tensor x, SequenceContext& context,
@@ -113,6 +115,7 @@ class Transformer : public ImageTokenModel {
   std::shared_ptr<Norm> final_norm_;
   torch::nn::Linear text_head_{nullptr};
   torch::nn::Linear image_head_{nullptr};
+  torch::nn::Linear text_pool_{nullptr};
 };
 
 // Text and image together. An InputError past Transformer::kMaxPositions.

@@ -33,6 +33,7 @@ class DiscreteVae final : public TrainableTokenizer {
   ImageGeometry geometry() const override { return options_.geometry(); }
   std::string type() const override { return std::string(kType); }
   OptionValues settings() const override { return stored_values(options_); }
+  Tensor code_vectors() const override { return codebook_; }
 
   // [batch, grid height, grid width, num_tokens]
   Tensor logits(const Tensor& pixels);

@@ -46,6 +46,8 @@ class ImageTokenizer : public torch::nn::Module {
   Tensor decode_any_size(const Tensor& tokens);
   // As `decode`, but in the caller's precision, with gradients, and not clamped.
   Tensor decode_for_training(const Tensor& tokens);
+  // What the decoder reads for each token, [codebook_size, any width].
+  virtual Tensor code_vectors() const { throw std::logic_error("override code_vectors"); }
 
  private:
   // The tokens here are [batch, grid height, grid width], and the pixels need not be clamped.

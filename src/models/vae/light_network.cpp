@@ -27,7 +27,7 @@ class LightNetwork final : public Network {
 
   void build_decoder(const NetworkShape& shape, int64_t channels) {
     set_width(shape.latent_width());
-    add_blocks(shape.num_res_blocks);
+    add_blocks(shape.decoder_blocks());
     for (int64_t level = shape.halvings() - 1; level >= 1; --level) {
       const int64_t to = shape.width_at(level);
       const auto layer = register_module(
@@ -89,7 +89,7 @@ void count_light_encoder(LayerCounter& counter, const NetworkShape& shape) {
 }
 
 void count_light_decoder(LayerCounter& counter, const NetworkShape& shape, int64_t channels) {
-  count_blocks(counter, shape.num_res_blocks);
+  count_blocks(counter, shape.decoder_blocks());
   for (int64_t level = shape.halvings() - 1; level >= 1; --level) {
     counter.save().convolve(shape.width_at(level), 4, 2).end_step();
   }

@@ -13,6 +13,8 @@ void NetworkShape::declare(OptionSet& options) {
               "Channel multiplier of each level; the resolution halves between levels");
   options.add("num_res_blocks", num_res_blocks, {0, 16},
               "Residual blocks at each level, or at the light network's last");
+  options.add("decoder_res_blocks", decoder_res_blocks, {0, 16},
+              "Residual blocks in the light network's decoder (default: --num_res_blocks)");
   options.add("z_channels", z_channels, {1, 16384}, "Output channels of the taming encoder");
 }
 

@@ -23,12 +23,15 @@ struct NetworkShape {
   int64_t num_res_blocks = 2;
   std::vector<int64_t> attn_levels;
   int64_t z_channels = 256;
+  std::optional<int64_t> decoder_res_blocks;
 
   // All but hidden_dim and attn_levels, which train_vae's flags give in other ways.
   void declare(OptionSet& options);
 
   int64_t width_at(int64_t level) const { return hidden_dim * ch_mult[level]; }
   int64_t halvings() const { return std::ssize(ch_mult) - 1; }
+  // Of the light network.
+  int64_t decoder_blocks() const { return decoder_res_blocks.value_or(num_res_blocks); }
   // Of the encoder's result.
   int64_t latent_width() const {
     return network == NetworkKind::kLight ? width_at(halvings()) : z_channels;

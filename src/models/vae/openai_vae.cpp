@@ -97,8 +97,7 @@ Tensor OpenAiVae::encode_grid(const Tensor& pixels) {
 
 Tensor OpenAiVae::decode_grid(const Tensor& tokens) {
   // A 1 x 1 convolution of a one-hot code is a look-up.
-  const Tensor codes =
-      torch::embedding(decoder_.input->weight.flatten(1).t(), tokens) + decoder_.input->bias;
+  const Tensor codes = torch::embedding(code_vectors(), tokens) + decoder_.input->bias;
   const Tensor means = run(decoder_, codes.permute({0, 3, 1, 2}), Direction::kUp).narrow(1, 0, 3);
   return pixels_of_logits(means);
 }

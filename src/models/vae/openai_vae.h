@@ -31,6 +31,7 @@ class OpenAiVae final : public ImageTokenizer {
   ImageGeometry geometry() const override;
   std::string type() const override { return std::string(kType); }
   OptionValues settings() const override { return stored_values(options_); }
+  Tensor code_vectors() const override { return decoder_.input->weight.flatten(1).t(); }
 
  private:
   struct Block {

@@ -129,6 +129,10 @@ Footprint footprint_of(const VqganOptions& options, const VaeLossOptions& loss) 
   return counter.save(3).total();
 }
 
+Tensor Vqgan::code_vectors() const {
+  return quantiser_->codes_of(torch::arange(options_.quantiser.num_tokens, last_weight().device()));
+}
+
 Tensor Vqgan::signal_of(const Tensor& pixels) const {
   return pixels * (1 - options_.black_level) + options_.black_level;
 }

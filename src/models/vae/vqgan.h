@@ -42,6 +42,7 @@ class Vqgan final : public TrainableTokenizer {
   ImageGeometry geometry() const override { return options_.geometry(); }
   std::string type() const override { return std::string(kType); }
   OptionValues settings() const override { return stored_values(options_); }
+  Tensor code_vectors() const override;
 
   VaeLoss loss(const Tensor& pixels, const VaeLossOptions& options, double temperature,
                const NoiseKey& noise) override;

@@ -150,19 +150,20 @@ void TrainingData::require_tokens_of(const ImageTokenizer& tokenizer,
 }
 
 void TrainingData::cache_tokens(ImageTokenizer& tokenizer, torch::Device device,
-                                const std::vector<std::string>& aspect_buckets) {
+                                const std::vector<std::string>& aspect_buckets, bool random_flip) {
   if (split_.cache || split_.streamed) {
     return;
   }
   if (shared_batch_.share().rank == 0) {
-    encode_token_cache(training(), tokenizer,
-                       {.folder = cache_folder_,
-                        .loading = completed({.population = split_.population}),
-                        .device = device,
-                        .replaces_another = true,
-                        .retries_skipped = retries_skipped_,
-                        .aspect_buckets = aspect_buckets},
-                       skips_);
+    encode_token_cache(
+        training(), tokenizer,
+        {.folder = cache_folder_,
+         .loading = completed({.population = split_.population, .random_flip = random_flip}),
+         .device = device,
+         .replaces_another = true,
+         .retries_skipped = retries_skipped_,
+         .aspect_buckets = aspect_buckets},
+        skips_);
   }
   const int64_t listed = training().size();
   split_.training = split_.cache = std::make_shared<TokenCache>(cache_folder_);

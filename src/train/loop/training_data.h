@@ -26,6 +26,8 @@ class TrainingData {
   const SkipLog& skips() const { return skips_; }
   const SharedBatch& shared_batch() const { return shared_batch_; }
   bool holds_tokens() const { return split_.cache != nullptr; }
+  // Null unless it does.
+  const TokenCache* token_cache() const { return split_.cache.get(); }
   // Whether they are shards, in which each rank has a cursor of its own.
   bool streams() const { return split_.streamed; }
   bool prior_streams() const { return prior_.streamed; }
@@ -45,7 +47,7 @@ class TrainingData {
                          const std::vector<std::string>& aspect_buckets = {}) const;
   // Encodes the pictures of a folder or a table once, and trains on their tokens from then on.
   void cache_tokens(ImageTokenizer& tokenizer, torch::Device device,
-                    const std::vector<std::string>& aspect_buckets = {});
+                    const std::vector<std::string>& aspect_buckets = {}, bool random_flip = false);
   // Pictures that the cache lacks then stay out, since adding one changes the order of all.
   void keep_cache_as_it_is() { retries_skipped_ = false; }
 

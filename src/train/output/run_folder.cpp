@@ -26,11 +26,27 @@ Checkpoint weights_to_start_from(const Checkpoint& source, CheckpointKind kind) 
   Checkpoint start = without_training_state(source, kind);
   const OptionValues before = source.kind() == kind ? source.values("run") : OptionValues{};
   OptionValues run = start.values("run");
-  for (const char* name :
-       {"random_resize_crop_lower_ratio", "fit", "truncate_captions", "null_cond_prob",
-        "bpe_dropout", "sampling_defaults", "smooth_l1_loss", "l1_loss", "kl_loss_weight",
-        "straight_through", "reinmax", "quant_beta", "codebook_weight", "dropout",
-        "quant_ema_decay", "quant_ema_eps", "lpips_weight", "disc_weight"}) {
+  for (const char* name : {"random_resize_crop_lower_ratio",
+                           "fit",
+                           "truncate_captions",
+                           "null_cond_prob",
+                           "bpe_dropout",
+                           "word_dropout",
+                           "random_flip",
+                           "sampling_defaults",
+                           "smooth_l1_loss",
+                           "l1_loss",
+                           "clamp_loss",
+                           "kl_loss_weight",
+                           "straight_through",
+                           "reinmax",
+                           "quant_beta",
+                           "codebook_weight",
+                           "dropout",
+                           "quant_ema_decay",
+                           "quant_ema_eps",
+                           "lpips_weight",
+                           "disc_weight"}) {
     if (before.contains(name)) {
       run[name] = before.at(name);
     }

@@ -29,6 +29,8 @@ class DalleTask final : public CapturableTask {
     settings.min_crop_area = options_.random_resize_crop_lower_ratio;
     settings.null_caption_probability = options_.null_cond_prob;
     settings.bpe_dropout = options_.bpe_dropout;
+    settings.random_flip = options_.random_flip;
+    settings.word_dropout = options_.word_dropout;
     settings.caption_templates = options_.fine_tuning.templates();
     return settings;
   }

@@ -144,12 +144,17 @@ void prepare_image_tokens(const Pipeline& model, TrainingData& data,
   if (!data.holds_tokens() && !(resumed && has_training_state(*resumed))) {
     warn_if_tokenizer_is_poor(*model.image_tokenizer, data.training(), data.fit(), device);
   }
+  if (const TokenCache* cache = data.token_cache();
+      cache != nullptr && options.random_flip && !cache->recipe().random_flip) {
+    log::warn("--random_flip has no effect on this token cache. Give it to 'dalle encode' too.");
+  }
   if (options.random_resize_crop_lower_ratio == 1 && !options.no_token_cache) {
     // A run of the first release must not gain the formats that only later ones read.
     if (resumed && options.training.source.layout == Layout::kPlain) {
       data.keep_cache_as_it_is();
     }
-    data.cache_tokens(*model.image_tokenizer, device, options.model.aspect_buckets);
+    data.cache_tokens(*model.image_tokenizer, device, options.model.aspect_buckets,
+                      options.random_flip);
   }
   if (options.vae_precision != EncodingPrecision::kFloat32) {
     report_changed_tokens(model, data, options.vae_precision);

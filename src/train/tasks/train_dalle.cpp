@@ -4,6 +4,7 @@
 #include "checkpoint/resize.h"
 #include "core/config_file.h"
 #include "core/log.h"
+#include "models/transformer/codebook_init.h"
 #include "runtime/memory.h"
 #include "sample/sampling_options.h"
 #include "text/unicode.h"
@@ -101,6 +102,15 @@ void check_aspect_buckets(const TrainDalleOptions& options, const Checkpoint& st
   }
 }
 
+std::shared_ptr<ImageTokenModel> make_new_model(const TrainDalleOptions& options,
+                                                const Dalle& tokenizers, uint64_t seed) {
+  const auto model = make_transformer(options.model, tokenizers.token_space(), seed);
+  if (options.codebook_init) {
+    init_from_codebook(*model, tokenizers.image_tokenizer->code_vectors(), seed);
+  }
+  return model;
+}
+
 void profile(ImageTokenModel& model, const Runtime& runtime, int64_t batch_size) {
   auto* dalle = dynamic_cast<Transformer*>(&model);
   if (dalle == nullptr || model.lora()) {
@@ -139,9 +149,8 @@ void prepare(TrainDalleOptions& options, RunStart& run) {
   Pipeline model = tokenizers;
   const auto build = [&] {
     options.model.key_padding_mask = true;
-    model.transformer = start
-                            ? load_model(*start, tokenizers, options.model)
-                            : make_transformer(options.model, tokenizers.token_space(), run.seed());
+    model.transformer = start ? load_model(*start, tokenizers, options.model)
+                              : make_new_model(options, tokenizers, run.seed());
     model.transformer->set_recomputation(options.training.scaling.activation_checkpointing);
     if (adapts) {
       add_lora(*model.transformer, resumed, options);
@@ -197,6 +206,7 @@ void TrainDalleOptions::declare(OptionSet& options) {
               "A frozen T5 that reads the captions, such as hf://google/flan-t5-small");
   captions.declare(options);
   declare_crop_option(options, random_resize_crop_lower_ratio);
+  options.add("random_flip", random_flip, "Mirror half of the pictures, left to right");
   options.add("no_token_cache", no_token_cache,
               "Without random crops, encode pictures at every step instead of once");
   options.add_choice(
@@ -207,8 +217,13 @@ void TrainDalleOptions::declare(OptionSet& options) {
       "Precision of the frozen image tokenizer in each step; below fp32 some tokens change");
   options.add("null_cond_prob", null_cond_prob, {0, 1},
               "Caption dropout, for classifier-free guidance (--cond_scale)");
+  options.add("word_dropout", word_dropout, {0, 0.99},
+              "The probability of leaving out each word of a caption");
   options.add("bpe_dropout", bpe_dropout, {0, 0.99},
               "BPE dropout: the probability that the text tokenizer skips a merge");
+  options.begin_group("Model", Lifetime::kRun);
+  options.add("codebook_init", codebook_init,
+              "Start a new model's image embeddings and head from the tokenizer's code vectors");
   model.declare(options);
   training.declare(options);
   fine_tuning.declare(options);

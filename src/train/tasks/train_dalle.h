@@ -38,6 +38,9 @@ struct TrainDalleOptions {
   FineTuningOptions fine_tuning;
   fs::path text_encoder;
   int64_t image_width = 0;
+  bool random_flip = false;
+  double word_dropout = 0;
+  bool codebook_init = false;
 
   void declare(OptionSet& options);
   SamplingOptions preview_sampling() const;

@@ -84,6 +84,9 @@ std::vector<int64_t> attention_levels(const std::vector<int64_t>& sides,
 OptionValues run_values(const Checkpoint& resumed, const TrainVaeOptions& options) {
   OptionValues run = resumed.values("run");
   run["model"] = name_in(resumed);
+  if (options.vqgan.shape.decoder_res_blocks && run.contains("num_res_blocks")) {
+    run.try_emplace("decoder_res_blocks", run.at("num_res_blocks"));
+  }
   if (run.contains("attn_resolutions") || run["model"] == DiscreteVae::kType) {
     return run;
   }
@@ -122,6 +125,8 @@ Names unused_options(const TrainVaeOptions& options) {
                              "num_res_blocks", "dropout"});
   unless(!is_dvae(options) && options.vqgan.shape.network == NetworkKind::kTaming,
          {"z_channels", "attn_resolutions"});
+  unless(!is_dvae(options) && options.vqgan.shape.network == NetworkKind::kLight,
+         {"decoder_res_blocks"});
   for (const QuantiserType& other : quantiser_types()) {
     for (const std::string& flag : split(other.flags, " ")) {
       unless(quantiser_type(kind).reads(flag), {flag});
