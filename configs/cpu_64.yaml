@@ -9,8 +9,11 @@ vae:
   ch_mult: [1, 1, 2]        # 16 x 16 tokens
   hidden_dim: 32
   num_res_blocks: 0
+  decoder_res_blocks: 3
   num_tokens: 1024
   emb_dim: 8
+  l1_loss: true
+  clamp_loss: true
   batch_size: 16
   optimizer: muon
   learning_rate: 0.005
@@ -37,8 +40,12 @@ dalle:
   shift_tokens: true
   qk_norm: true
   zero_init: true
+  codebook_init: true
+  pooled_text: true
   skip_padding: true
   random_resize_crop_lower_ratio: 1
+  token_noise: 0.2
+  word_dropout: 0.15
   null_cond_prob: 0.1
   batch_size: 16
   optimizer: muon

@@ -2,13 +2,17 @@
 # Needs: five minutes on two CPU cores. Gives: recognisable clothes; docs/recipes.md has figures.
 
 vae:
-  model: fsq
+  model: evqvae
   network: light
   image_size: 32
   ch_mult: [1, 1, 2]        # 8 x 8 tokens
   hidden_dim: 32
-  num_res_blocks: 2
-  num_tokens: 256
+  num_res_blocks: 0
+  decoder_res_blocks: 3
+  num_tokens: 1024
+  emb_dim: 8
+  l1_loss: true
+  clamp_loss: true
   batch_size: 16
   optimizer: muon
   learning_rate: 0.008
@@ -34,6 +38,9 @@ dalle:
   shift_tokens: true
   qk_norm: true
   zero_init: true
+  codebook_init: true
+  pooled_text: true
+  token_noise: 0.1
   random_resize_crop_lower_ratio: 1   # so the pictures are encoded only once
   null_cond_prob: 0.1       # for guidance
   batch_size: 16
@@ -54,4 +61,5 @@ generate:
   num_images: 8
   batch_size: 8
   top_k: 0
-  cond_scale: 2.5
+  cond_scale: 5
+  cond_ramp: 1              # a constant scale that strong would make the samples alike

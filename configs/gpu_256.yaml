@@ -36,7 +36,12 @@ dalle:
   shift_tokens: true
   qk_norm: true
   zero_init: true
+  codebook_init: true
+  pooled_text: true
   skip_padding: true
+  random_flip: true         # not if captions say left or right
+  token_noise: 0.2
+  word_dropout: 0.15
   null_cond_prob: 0.1
   vae_precision: bf16       # in fp32, encoding the crops would take most of each step
   batch_size: 32

@@ -50,6 +50,7 @@ add_executable(torch_tests
   sample/batch_sampler_test.cpp sample/cached_decoder_test.cpp sample/canvas_test.cpp
   sample/generate_test.cpp sample/sampler_test.cpp
   support/recorder.cpp train/evaluate_test.cpp train/optimizer_test.cpp train/plateau_test.cpp
+  models/aspect_buckets_test.cpp train/picture_shapes_test.cpp
   train/presets_test.cpp train/recipe_test.cpp train/tokenizers_test.cpp train/trainer_test.cpp
   train/failures_test.cpp train/memory_test.cpp train/ranks_test.cpp ops/op_table_test.cpp
   train/captured_step_test.cpp train/best_weights_test.cpp train/divergence_test.cpp

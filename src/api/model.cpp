@@ -44,7 +44,8 @@ std::vector<Picture> Model::generate(const std::string& prompt,
   all.sampling = {.temperature = options.temperature.value_or(all.sampling.temperature),
                   .top_k = options.top_k.value_or(all.sampling.top_k),
                   .top_p = options.top_p.value_or(all.sampling.top_p),
-                  .cond_scale = options.cond_scale.value_or(all.sampling.cond_scale)};
+                  .cond_scale = options.cond_scale.value_or(all.sampling.cond_scale),
+                  .cond_ramp = all.sampling.cond_ramp};
   declared(all).validate();
   all.sampling.validate();
   check_prompt(prompt, "the prompt");

@@ -171,7 +171,7 @@ void check_data(const CheckDataOptions& options) {
   }
   if (oblong > 0 && fit == Fit::kCrop) {
     std::cout << "Losing over a quarter to a square crop: " << oblong
-              << "; --fit pad keeps them whole\n";
+              << "; --fit pad keeps them whole, and train_dalle --aspect_buckets crops less\n";
   }
   if (copies.count_compared() > 0) {
     report_copies(copies, usable, !data.streamed, logs);

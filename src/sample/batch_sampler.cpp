@@ -265,7 +265,7 @@ DrawRow BatchSampler::draw_row(const Picture& picture, int64_t cell, int64_t log
           .base = options.is_guided() ? base : -1,
           .count = count,
           .seed = random_word(picture.noise.fork("cell", cell).seed, picture.noise.first_sample),
-          .cond_scale = options.cond_scale,
+          .cond_scale = options.cond_scale_at(static_cast<double>(cell) / grid_.cells()),
           .temperature = count == 1 ? 1 : options.temperature,
           .mass = options.top_p};
 }

@@ -17,12 +17,18 @@ void SamplingOptions::declare(OptionSet& options) {
   options.add(
       "cond_scale", cond_scale, {0, 100},
       "Classifier-free guidance scale; 1 is off. Needs a model trained with --null_cond_prob");
+  options.add("cond_ramp", cond_ramp, {0, 1},
+              "Guidance schedule: the scale rises from 1 over this share of the picture");
   options.add("lookahead", lookahead, {1, kMaxStepTokens},
               "Tokens to try in each pass; 1 is off. The same picture, sooner (default: adaptive)");
 }
 
 void SamplingOptions::validate() const {
   top_k_count(top_k, 1);
+}
+
+double SamplingOptions::cond_scale_at(double share) const {
+  return share < cond_ramp ? std::lerp(1, cond_scale, share / cond_ramp) : cond_scale;
 }
 
 int64_t SamplingOptions::kept_count(const ImageTokenModel& model) const {
@@ -58,8 +64,8 @@ OptionValues parse_sampling_defaults(const std::vector<std::string>& items) try 
     const std::vector<std::string> parts = split(item, "=");
     if (parts.size() != 2 || !known.contains(parts[0])) {
       throw InputError(
-          "expected temperature, top_k, top_p or cond_scale with a value, as in cond_scale=2, got "
-          "'",
+          "expected temperature, top_k, top_p, cond_scale or cond_ramp with a value, as in "
+          "cond_scale=2, got '",
           item, "'");
     }
     values[parts[0]] = parts[1];

@@ -10,12 +10,15 @@ struct SamplingOptions {
   double top_p = 1;
   double cond_scale = 1;
   std::optional<int64_t> lookahead;  // unset, it adapts
+  double cond_ramp = 0;
 
   void declare(OptionSet& options);
   // Refuses, before any model is loaded, what the options' ranges let through.
   void validate() const;
 
   bool is_guided() const { return cond_scale != 1; }
+  // For the cell that follows this share of the picture.
+  double cond_scale_at(double share) const;
   // How many candidates a draw keeps; 1 is greedy.
   int64_t kept_count(const ImageTokenModel& model) const;
   // Those that change a picture, as they would be typed.

@@ -33,6 +33,7 @@ Cases generate_cases() {
                   pictures("--top_k 2"),
                   pictures("--top_p 0.1"),
                   pictures("--cond_scale 50"),
+                  pictures("--cond_ramp 1", "--cond_scale 50"),
                   says("--weights int8", "weights in int8"),
                   says("--fp16", "Precision: fp16"),
                   files("--clip {data}/judges/clip"),
@@ -77,7 +78,8 @@ Cases encode_cases() {
         weights("--random_resize_crop_lower_ratio 0.2", "--crops 3"),
         weights("--seed 1", "--crops 3"), says("--num_workers 1", "with 1 worker"),
         says("--batch_size 5", "5 at a time"), weights("--vae_path {in}/run/dalle.pt"),
-        weights("--image_size 8"),
+        weights("--image_size 8"), weights("--random_flip"),
+        weights("--aspect_buckets 2:1,1:2", "--image_text_folder {in}/oblong"),
         weights("--vqgan_config_path {in}/vqgan.yaml",
                 "--vae_path {data}/reference/taming_gumbel.ckpt --vqgan_config_path "
                 "{data}/reference/taming_gumbel.yaml"),
@@ -110,6 +112,7 @@ Cases evaluate_cases() {
                   figures("--top_k 2", clip),
                   figures("--top_p 0.1", clip),
                   figures("--cond_scale 50", clip),
+                  figures("--cond_ramp 1", clip + " --cond_scale 50"),
                   figures("--weights int8"),
                   figures("--copy_samples 0"),
                   says("--train_folder {in}/other", "of the training data")}});

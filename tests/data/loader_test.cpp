@@ -60,6 +60,27 @@ TEST_F(NumberedPictures, EachEpochHoldsEverySampleOnceInANewOrder) {
   EXPECT_NE(first, second);
 }
 
+TEST(Augmentation, MirrorsHalfThePicturesAndDropsWordsButNeverAll) {
+  Image picture = Image::filled(2, 2, 3, 0);
+  *picture.pixel(0, 0) = 255;
+  int flips = 0;
+  std::map<std::string, int> captions;
+  for (int item = 1; item <= 1000; ++item) {
+    Example example{.sample = {.captions = {"red  bus"}, .bytes = encode_png(picture)},
+                    .next = {.item = item}};
+    prepare_example(
+        example,
+        {.image_size = 2, .caption_templates = {"a {}"}, .random_flip = true, .word_dropout = 0.2});
+    flips += *example.crops.at(0).pixel(1, 0) / 255;
+    ++captions[example.caption];
+  }
+  EXPECT_NEAR(flips, 500, 60);
+  EXPECT_EQ(captions.size(), 3);
+  EXPECT_NEAR(captions["a red"], 160, 45);
+  EXPECT_NEAR(captions["a bus"], 160, 45);
+  EXPECT_NEAR(captions["a red  bus"], 680, 60);
+}
+
 TEST_F(NumberedPictures, CaptionsBelongToTheirPicturesAndAreSometimesDropped) {
   const Batch batch = loader(400, {.null_caption_probability = 0.25}).next().value();
   const std::vector<int> pictures = numbers(batch);

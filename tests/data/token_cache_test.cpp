@@ -174,6 +174,18 @@ TEST_F(Cache, ADamagedRecordIsSkippedAndACutFileRefused) {
   expect_refused([&] { const TokenCache cut(scratch_ / "cache"); }, "truncated");
 }
 
+TEST_F(Cache, HoldsEachPictureAndItsMirrorImage) {
+  encode_token_cache(*source_, *tokenizer_,
+                     {.folder = scratch_ / "cache", .loading = {.random_flip = true}}, skips_);
+  const Tensor pixels = to_pixels(
+      Loader(*source_, {}, {.image_size = geometry_.image_size}, skips_).next().value().images,
+      torch::kCPU);
+  const Tensor expected = tokenizer_->encode(torch::cat({pixels, pixels.flip(3)}));
+  ASSERT_FALSE(expected[0].equal(expected[1]));
+  EXPECT_THAT(TokenCache(scratch_ / "cache").at(0).tokens,
+              testing::ElementsAreArray(to_vector(expected)));
+}
+
 // These files are never written again: every later release must open them as they are.
 TEST_F(Cache, FormatVersion1StillOpens) {
   const TokenCache stored(test_data("token_cache_1"));

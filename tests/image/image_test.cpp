@@ -107,6 +107,8 @@ TEST(Transform, CropsTheSquareThatWasAskedFor) {
 }
 
 TEST(Transform, PaddingKeepsTheWholePicture) {
+  EXPECT_THAT(crop_and_resize(numbered(3, 3), {}, {3, 1}).bytes, ElementsAre(3, 4, 5));
+  EXPECT_THAT(pad_and_resize(numbered(1, 1), {}, {3, 1}).bytes, ElementsAre(255, 0, 255));
   EXPECT_THAT(pad_and_resize(numbered(3, 1), {}, 3).bytes,
               ElementsAre(255, 255, 255, 0, 1, 2, 255, 255, 255));
   EXPECT_THAT(pad_and_resize(numbered(1, 1), {.area = 0.25, .x = 1, .y = 0}, 2).bytes,

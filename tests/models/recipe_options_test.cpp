@@ -2,6 +2,7 @@
 
 #include <torch/csrc/autograd/autograd.h>
 
+#include "models/transformer/codebook_init.h"
 #include "support/expectations.h"
 #include "support/tensors.h"
 #include "support/tiny_models.h"
@@ -78,6 +79,39 @@ TEST(SkipPadding, LeavingThePaddingOutChangesNeitherLossNorGradients) {
           expected, 1e-4));
     }
   }
+}
+
+TEST(CodebookInit, NearCodesStartNearEachOther) {
+  const Tensor codes = torch::linspace(0, 1, kTokens.image_tokens).pow(4).unsqueeze(1);
+  const auto model = tiny_transformer(AttentionType::kFull, kTokens, {{"dim", "256"}});
+  init_from_codebook(*model, codes, /*seed=*/0);
+  for (const char* name : {"image_embedding.weight", "image_head.weight"}) {
+    const Tensor rows = model->named_parameters()[name];
+    EXPECT_GT(torch::cosine_similarity(rows[0], rows[2], 0).item<double>(), 0.99);
+    EXPECT_LT(torch::cosine_similarity(rows[0], rows[-1], 0).item<double>(), 0.1);
+  }
+  init_from_codebook(*model, torch::zeros_like(codes), /*seed=*/0);
+  const TinyInput input = tiny_input(*model, 1);
+  EXPECT_TRUE(model->loss(input.text, input.image_tokens).total.isfinite().item<bool>());
+}
+
+// In a model whose blocks are silent, a state shows which token went in.
+TEST(TokenNoise, ReplacesHalfItsShareOfTheInputsOnAverageAndOnlyInTraining) {
+  const torch::NoGradGuard no_grad;
+  const TokenSpace tokens{.text_tokens = 20, .image_tokens = 500, .grid = {10, 10}};
+  const auto model =
+      tiny_transformer(AttentionType::kFull, tokens, {{"zero_init", "on"}, {"token_noise", "0.4"}});
+  const auto [text, cells] = tiny_input(*model, 200);
+  const Tensor clean = model->forward(text, cells);
+  const Tensor shares = (model->forward(text, cells, NoiseKey{.seed = 1}) != clean)
+                            .any(2)
+                            .slice(1, text.size(1) + 1)
+                            .to(torch::kFloat)
+                            .mean(1);
+  EXPECT_NEAR(shares.mean().item<double>(), 0.2, 0.03);
+  EXPECT_LT(shares.min().item<double>(), 0.03);
+  EXPECT_GT(shares.max().item<double>(), 0.35);
+  EXPECT_TRUE(clean.equal(model->forward(text, cells)));
 }
 
 TEST(SkipPadding, NoCellDependsOnAHiddenPosition) {

@@ -50,7 +50,10 @@ void expect_plain_draws(Transformer& model, const TokenRequest& request, const T
   };
   const Tensor base = logits_of(request.negative_text.empty() ? Tokens(request.text.size())
                                                               : request.negative_text);
-  const Tensor logits = base + request.sampling.cond_scale * (logits_of(request.text) - base);
+  const Tensor shares = torch::arange(base.size(1)).unsqueeze(1) / base.size(1);
+  const Tensor rise = (shares / request.sampling.cond_ramp).nan_to_num(1).clamp_max(1);
+  const Tensor logits =
+      base + (1 + rise * (request.sampling.cond_scale - 1)) * (logits_of(request.text) - base);
   Tokens expected = request.given;
   expected.resize(tokens.size(), kUnknownToken);
   for (int64_t cell = 0; cell < std::ssize(tokens); ++cell) {
@@ -78,6 +81,16 @@ TEST(Lookahead, GivesTheTokensOfPlainDecodingInFewerPassesInEveryVariant) {
       EXPECT_LT(sampler.passes(), kGrid.grid.cells() - (lookahead ? 1 : 0));
     }
   }
+}
+
+TEST(BatchSampler, GuidanceRisesOverItsRamp) {
+  const auto model = tiny_variants(kGrid).at("zero_init");
+  TokenRequest request = request_of(1, {.top_k = 0, .cond_scale = 30});
+  const Tokens constant = alone(*model, request);
+  request.sampling.cond_ramp = 0.7;
+  const Tokens rising = alone(*model, request);
+  expect_plain_draws(*model, request, rising);
+  EXPECT_NE(rising, constant);
 }
 
 TEST(Lookahead, ShrinksWhereGuessesMissOrTheBatchIsLarge) {

@@ -27,7 +27,7 @@ TEST(Canvas, KeepsExactlyThePixelsOutsideTheMaskAtAnySize) {
     const int y = *side % picture.height;
     mask.redrawn[y * picture.width + x] = true;
     const int more = *rc::gen::element(0, 5);
-    const Canvas canvas(kGeometry,
+    const Canvas canvas(kGeometry, {kGeometry.grid},
                         {.picture = picture, .mask = mask, .width = picture.width + more});
     const Grid grid = canvas.grid();
     RC_ASSERT(std::min(grid.height, grid.width) >= 4);
@@ -56,7 +56,7 @@ TEST(Canvas, DrawsTheCellsThatTheMaskTouches) {
   Image strokes = Image::filled(16, 16, 4, 0);  // white on nothing, as a paint program saves it
   std::fill_n(strokes.pixel(7, 5), 8, 255);
   const Canvas canvas(
-      kGeometry,
+      kGeometry, {kGeometry.grid},
       {.picture = noise_image(16, 16, 3), .mask = Mask::where_white(strokes), .height = 17});
   EXPECT_THAT(canvas.drawn_cells(), testing::ElementsAre(0, 0, 0, 0,  //
                                                          0, 1, 1, 0,  //
@@ -65,9 +65,21 @@ TEST(Canvas, DrawsTheCellsThatTheMaskTouches) {
                                                          1, 1, 1, 1));
 }
 
+TEST(Canvas, ScalesAPictureToCoverTheNearestTrainedShape) {
+  const ImageGeometry geometry{.image_size = 24, .channels = 3, .grid = {6, 6}};
+  const auto grid_for = [&](int width, int height) {
+    const Image white = Image::filled(width, height, 3, 255);
+    return Canvas(geometry, {{6, 6}, {4, 8}}, {.picture = white, .mask = Mask::where_white(white)})
+        .grid();
+  };
+  EXPECT_EQ(grid_for(200, 100), (Grid{4, 8}));
+  EXPECT_EQ(grid_for(160, 100), (Grid{5, 8}));
+  EXPECT_EQ(grid_for(100, 150), (Grid{9, 6}));
+}
+
 TEST(Canvas, RefusesWhatItCannotDraw) {
   const auto with = [](const Canvas::Request& request, ImageGeometry geometry = kGeometry) {
-    return [=] { return Canvas(geometry, request).width(); };
+    return [=] { return Canvas(geometry, {geometry.grid}, request).width(); };
   };
   const Image picture = noise_image(20, 20, 3);
   expect_refused(with({.width = 15}), "16 x 16 pixels or more");

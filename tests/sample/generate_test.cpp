@@ -123,8 +123,9 @@ TEST_F(Generate, ALargerPictureStartsAsTheUsualOneAndAnExtendedOneKeepsItsPixels
   const fs::path usual = generate(options_).at(0) / "0.png";
   const SamplingModel model(options_.dalle_path, {});
   Generator generator(model.pipeline);
-  const auto start = generator.start_of(
-      Canvas(model.pipeline.image_tokenizer->geometry(), {.width = 39, .height = 18}));
+  const auto start =
+      generator.start_of(Canvas(model.pipeline.image_tokenizer->geometry(),
+                                model.pipeline.transformer->grids(), {.width = 39, .height = 18}));
   const Tensor large = generator.draw_all(
       {{.prompt = options_.text, .noise = sampling_noise(42, 0), .start = start}}, 1);
   EXPECT_THAT(large.sizes(), testing::ElementsAre(1, 3, 20, 40));

@@ -6,6 +6,7 @@ import re
 import shutil
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -73,6 +74,23 @@ def test_models_and_health(server):
     assert (model.id, model.image_size, model.defaults["cond_scale"]) == ("dalle", SIZE, 2)
     assert client_of(server).models.retrieve("dalle").id == "dalle"
     assert server.call("/health")[1]["status"] == "ok"
+
+
+def test_requests_of_several_shapes_get_what_generate_draws(tmp_path):
+    checkpoint = train(tmp_path, "--rotary_emb", "--aspect_buckets", "3:2,2:3")
+    with Server(checkpoint) as server, ThreadPoolExecutor() as clients:
+        (model,) = client_of(server).models.list()
+        assert model.sizes == ["16x16", "20x12", "12x20"]
+        sizes = [*model.sizes, "30x12"]
+
+        def ask(size):
+            return client_of(server).images.generate(prompt="red", size=size, extra_body={"seed": 3})
+
+        for size, answer in zip(sizes, clients.map(ask, sizes), strict=True):
+            width, height = size.split("x")
+            flags = f"--text red --seed 3 --num_images 1 --width {width} --height {height}"
+            (expected,) = generated(checkpoint, tmp_path / size, *flags.split())
+            assert gap(picture_of(answer.data[0].b64_json), expected) <= 1
 
 
 def test_a_stream_has_partial_pictures_and_then_the_whole_one(server):

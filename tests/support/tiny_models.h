@@ -28,6 +28,8 @@ inline std::shared_ptr<Transformer> tiny_transformer(AttentionType type,
   for (const auto& parameter : model->named_parameters()) {
     if (parameter.key().ends_with("scale")) {
       parameter.value().detach().fill_(2);
+    } else if (parameter.key() == "text_pool.weight") {
+      parameter.value().detach().normal_();
     }
   }
   return model;
@@ -54,6 +56,7 @@ inline std::map<std::string, std::shared_ptr<Transformer>> tiny_variants(
             {"conv_kernel_size", "3"}},
            {{"key_padding_mask", "on"},
             {"skip_padding", "on"},
+            {"pooled_text", "on"},
             {"shift_tokens", "on"},
             {"zero_init", "off"}},
            {{"sandwich_norm", "on"},

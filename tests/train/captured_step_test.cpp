@@ -37,6 +37,8 @@ TEST(CapturedStep, ATransformerReplaysToTheSameBits) {
            {},
            {{"optimizer", "adamw"},
             {"rotary_emb", "off"},
+            {"token_noise", "0.5"},
+            {"pooled_text", "on"},
             {"sandwich_norm", "on"},
             {"share_input_output_emb", "on"}},
            {{"optimizer", "adamw8bit"}, {"reversible", "on"}, {"stable_softmax", "on"}}}) {

@@ -237,6 +237,7 @@ TEST(Footprint, CountsTheParametersThatAreBuilt) {
                                                        {"fsq_levels", "2,8"},
                                                        {"emb_dim", "5"},
                                                        {"z_channels", "6"},
+                                                       {"decoder_res_blocks", "3"},
                                                        {"two_scales", "true"},
                                                        {"logit_laplace", "true"}});
       EXPECT_EQ(footprint_of(options, {}).parameters, count_values(Vqgan(options)))

@@ -37,6 +37,7 @@ TEST(Presets, EachDescribesModelsOfTheSizeThatItStates) {
   };
   const std::map<std::string, Size> stated{
       {"shapes", {16, 1e5, 2e6}},       {"fashion", {64, 3e5, 5e6}},
+      {"clipart", {256, 1e6, 5e6}},     {"gpu_hour", {256, 2e7, 4e7}},
       {"emoji", {64, 3e5, 5e6}},        {"cpu_64", {256, 1e6, 5e6}},
       {"gpu_256", {256, 1.3e8, 1.5e8}}, {"paper_12b", {1024, 1.2e10, 1.25e10}}};
   size_t seen = 0;

@@ -1,5 +1,6 @@
 // Several processes learn what one does.
 
+#include "image/codec.h"
 #include "train/several_ranks.h"
 #include "train/tasks/train_clip.h"
 
@@ -47,6 +48,13 @@ TEST_F(RanksAgree, OnAFolderWithABadFile) {
 TEST_F(RanksAgree, OnATokenCache) {
   expect_same_losses(transformer(), "dalle", "--learning_rate 0.003 --resize_ratio 1");
   EXPECT_TRUE(is_token_cache(scratch_ / "3/logs/dalle/token_cache"));
+}
+
+TEST_F(RanksAgree, OnBatchesOfSeveralShapes) {
+  for (int index = 0; index < 4; ++index) {
+    write_png(data() / concat(index, ".png"), Image::filled(30, 18, 3, 60 * index));
+  }
+  expect_same_losses(transformer(), "dalle", "--rotary_emb --aspect_buckets 3:2 --random_flip");
 }
 
 TEST_F(RanksAgree, OnTheDiscreteVaeWithItsKlTerm) {

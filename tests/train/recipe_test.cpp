@@ -29,9 +29,23 @@ TEST_F(Training, TheWholeRecipeResumesBitForBit) {
                               {"optimizer", "muon"},
                               {"ema_decay", "0.9"},
                               {"bpe_dropout", "0.2"},
+                              {"word_dropout", "0.2"},
+                              {"token_noise", "0.3"},
+                              {"random_flip", "on"},
+                              {"pooled_text", "on"},
+                              {"codebook_init", "on"},
                               {"eval_every", "4"}});
     expect_resume_is_exact(options, options_from<TrainDalleOptions>(source), train_dalle, "dalle");
   }
+}
+
+TEST_F(Training, AModelOfTheFirstReleaseCannotGainNewWeights) {
+  const OptionValues pooled{{"init_from", test_data("format_1/dalle.safetensors")},
+                            {"output_dir", scratch_ / "run"},
+                            {"synthetic_data", "on"},
+                            {"pooled_text", "on"}};
+  expect_refused([&] { train_dalle(options_from<TrainDalleOptions>(pooled)); },
+                 "--pooled_text is false in the checkpoint");
 }
 
 TEST(Muon, AnUpdateHasTheGradientsDirectionsAtAboutOneSize) {

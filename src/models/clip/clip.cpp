@@ -41,11 +41,6 @@ Tensor normalised_patches(Tensor pixels, const ClipOptions& options) {
   if (pixels.size(1) == 4) {
     pixels = 1 + (pixels.narrow(1, 0, 3) - 1) * pixels.narrow(1, 3, 1);
   }
-  // A centre crop, as CLIP's and DINOv2's own processors take.
-  const int64_t side = std::min(pixels.size(2), pixels.size(3));
-  for (const int64_t axis : {2, 3}) {
-    pixels = pixels.narrow(axis, (pixels.size(axis) - side) / 2, side);
-  }
   if (pixels.size(2) != size || pixels.size(3) != size) {
     pixels =
         torch::_upsample_bicubic2d_aa(pixels, {size, size}, /*align_corners=*/false).clamp(0, 1);

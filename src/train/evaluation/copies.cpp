@@ -25,13 +25,17 @@ CopyFinder::CopyFinder(const Tensor& samples)
     : thumbnails_(thumbnails_of(samples)), nearest_(samples.size(0)) {}
 
 void CopyFinder::add_training_pictures(const Tensor& pixels) {
-  const Tensor all = distances(thumbnails_, thumbnails_of(pixels));
-  const auto distance = all.accessor<double, 2>();
+  const Tensor both = torch::stack({pixels, pixels.flip(3)}, 1);
+  const Tensor all =
+      distances(thumbnails_, thumbnails_of(both.flatten(0, 1))).unflatten(1, {-1, 2});
+  const auto distance = all.accessor<double, 3>();
   for (int64_t picture = 0; picture < pixels.size(0); ++picture) {
-    const Tensor own = pixels[picture].clone();  // a view would keep its whole batch
+    const Tensor own = both[picture].clone();  // a view would keep its whole batch
     for (int64_t sample = 0; sample < thumbnails_.size(0); ++sample) {
       auto& nearest = nearest_[sample];
-      nearest.emplace(distance[sample][picture], own);
+      const auto apart = distance[sample][picture];
+      const int mirrored = apart[1] < apart[0] ? 1 : 0;
+      nearest.emplace(apart[mirrored], own[mirrored]);
       if (nearest.size() > kNeighbours) {
         nearest.erase(std::prev(nearest.end()));
       }

@@ -7,9 +7,10 @@
 
 namespace dalle {
 
-// Finds the samples that copy a training picture: those whose nearest training picture is three
-// times as near as their tenth nearest, at 32 x 32 pixels. Training pictures count as the tokenizer
-// reconstructs them, since no sample can be nearer to one than that. Use it under NoGradGuard.
+// Finds the samples that copy a training picture or its mirror image: those whose nearest training
+// picture is three times as near as their tenth nearest, at 32 x 32 pixels. Training pictures count
+// as the tokenizer reconstructs them, since no sample can be nearer to one than that. Use it under
+// NoGradGuard.
 class CopyFinder {
  public:
   // All pixels are [pictures, channels, height, width], in [0, 1].

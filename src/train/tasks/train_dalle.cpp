@@ -88,6 +88,9 @@ std::optional<Checkpoint>& open_run(TrainDalleOptions& options, RunStart& run, b
         !has_training_state(*resumed)) {
       resize_dalle(*resumed, {options.image_width, *options.image_size});
     }
+    OptionValues before = resumed->values("run");
+    before.try_emplace("pooled_text", "false");  // older models lack the key, and the weights
+    resumed->put_values("run", before);
     inherit_options(options, *resumed);
   }
   return resumed;

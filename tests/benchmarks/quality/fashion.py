@@ -1,12 +1,13 @@
 """configs/fashion.yaml beside DALLE-pytorch, for the same time on the same 20,000 pictures.
 
-Both have 8 x 8 tokens of 256 codes. PSNR and the codes used are for 2,000 test pictures, and
-fashion_scorer.py scores 500 samples. Our guidance scale is the one with the lowest Frechet distance
-to the validation split; the reported samples are then drawn with another seed.
+Both have 8 x 8 tokens. PSNR and the codes used are for 2,000 test pictures, and
+fashion_scorer.py scores 500 samples. Our guidance is the one with the lowest Frechet distance to the
+validation split, among those that get 92% of the classes right, if any does; the reported samples
+are then drawn with another seed. With --baseline, an earlier release trains its own preset too.
 
-DALLE-pytorch has a VAE of 2 layers, 1 residual block and widths of 32, and a transformer of width
-128, depth 3 and 4 heads, with token shift and rotary positions. It trains with Adam at 1e-3 in
-batches of 32, and samples without top-k or guidance, so compare it with our unguided samples.
+DALLE-pytorch has a VAE of 256 codes, 2 layers, 1 residual block and widths of 32, and a transformer
+of width 128, depth 3 and 4 heads, with token shift and rotary positions. It trains with Adam at
+1e-3 in batches of 32, and samples without top-k or guidance, like our unguided samples.
 """
 
 import argparse
@@ -31,7 +32,9 @@ from peer import DALLE, DiscreteVAE
 from torchvision.utils import save_image
 
 MEASURED_PICTURES = 2000  # of the validation split, and of the test split
-GUIDANCE_SCALES = [1, 1.5, 2, 2.5, 3, 4]
+CONSTANT_GUIDANCE = [f"--cond_scale {scale} --cond_ramp 0" for scale in (1.5, 2, 2.5, 3)]
+RISING_GUIDANCE = [f"--cond_scale {scale} --cond_ramp 1" for scale in (4, 5, 6, 7)]
+LEAST_ACCURACY = 0.92
 
 
 def write_data(folder):
@@ -90,37 +93,39 @@ def run_peer(scorer, folder):
     )
 
 
-def sample(ours, scale, *flags, name="outputs"):
-    return ours.sample(PROMPTS, SAMPLES_A_PROMPT, "--cond_scale", scale, *flags, name=name)
+def sample(ours, guidance, *flags, name="outputs"):
+    return ours.sample(PROMPTS, SAMPLES_A_PROMPT, *guidance.split(), *flags, name=name)
 
 
-def choose_guidance(scorer, ours):
-    distances = {
-        scale: scorer.validation_distance(sample(ours, scale, "--seed", 1, name="choosing"))
-        for scale in GUIDANCE_SCALES
-    }
-    listed = ", ".join(f"{distance:.1f} at {scale}" for scale, distance in distances.items())
-    print(f"  Frechet distance to the validation split, by guidance scale: {listed}")
-    return min(distances, key=distances.get)
+def choose_guidance(scorer, ours, choices):
+    ranks = {}
+    for guidance in choices:
+        pictures = sample(ours, guidance, "--seed", 1, name="choosing")
+        accuracy, distance = scorer.accuracy(pictures), scorer.validation_distance(pictures)
+        print(f"  validation, {guidance}: {accuracy:.1%}, Frechet distance {distance:.1f}")
+        ranks[guidance] = (-min(accuracy, LEAST_ACCURACY), distance)
+    return min(ranks, key=ranks.get)
 
 
-def run_ours(scorer, folder, budget):
-    ours = runs.Run("fashion", folder / "data", folder / budget)
+def run_ours(scorer, folder, budget, baseline=None):
+    name = f"baseline {budget}" if baseline else budget
+    ours = runs.Run("fashion", folder / "data", folder / name, baseline or runs.ROOT)
     seconds = zip(("vae", "dalle"), budget.split("+"), strict=True)
     steps = [ours.train(kind, "--max_time", limit)["step"] for kind, limit in seconds]
-    print(
-        f"Ours, {budget} s ({ours.seconds:.0f} s from start to exit), {steps[0]} + {steps[1]} steps"
-    )
+    print(f"{name} s ({ours.seconds:.0f} s from start to exit), {steps[0]} + {steps[1]} steps")
     scores = ours.evaluate("vae", folder / "test")
     print(f"  {scores['psnr']:.1f} dB, {scores['codes_used']:.0f} codes")
-    print(f"  unguided: {scorer.describe(sample(ours, 1, name='unguided'))}")
-    scale = choose_guidance(scorer, ours)
-    print(f"  guidance {scale}: {scorer.describe(sample(ours, scale))}")
+    print(f"  unguided: {scorer.describe(sample(ours, '--cond_scale 1', name='unguided'))}")
+    # The first release has no --cond_ramp, but its models can be sampled with one.
+    for choices in CONSTANT_GUIDANCE, RISING_GUIDANCE:
+        guidance = choose_guidance(scorer, ours, choices)
+        print(f"  {guidance}: {scorer.describe(sample(ours, guidance))}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path, default=runs.ROOT / "runs/quality")
+    parser.add_argument("--baseline", type=Path, help="a built checkout of an earlier release")
     parser.add_argument("budgets", nargs="*", default=["peer", "100+200", "18+32"])
     arguments = parser.parse_args()
     write_data(arguments.folder)
@@ -131,8 +136,10 @@ def main():
     for budget in arguments.budgets:
         if budget == "peer":
             run_peer(scorer, arguments.folder)
-        else:
-            run_ours(scorer, arguments.folder, budget)
+            continue
+        if arguments.baseline:
+            run_ours(scorer, arguments.folder, budget, arguments.baseline)
+        run_ours(scorer, arguments.folder, budget)
 
 
 if __name__ == "__main__":

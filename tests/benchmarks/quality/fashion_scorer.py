@@ -81,9 +81,12 @@ class Scorer:
     def validation_distance(self, pictures):
         return frechet_distance(self.features(pictures), self.validation)
 
+    def accuracy(self, pictures):
+        """The pictures come prompt by prompt."""
+        right = self.model[-1](self.features(pictures)).argmax(1) == PROMPTED
+        return int(right.sum()) / len(right)
+
     def describe(self, pictures):
-        """The pictures come prompt by prompt. The distance is to the 10,000 test pictures."""
-        features = self.features(pictures)
-        right = (self.model[-1](features).argmax(1) == PROMPTED).float().mean()
-        distance = frechet_distance(features, self.test)
-        return f"{right:.1%} in the prompted class, Frechet distance {distance:.2f}"
+        """The distance is to the 10,000 test pictures."""
+        distance = frechet_distance(self.features(pictures), self.test)
+        return f"{self.accuracy(pictures):.1%} in the prompted class, Frechet distance {distance:.2f}"

@@ -16,6 +16,10 @@ from fashion import write_data
 from peer import read_pictures
 from torchvision.utils import save_image
 
+# What the Fashion-MNIST variants differ from: the preset, less its decoder and its extra options.
+PLAIN_TOKENIZER = """--model fsq --num_tokens 256 --num_res_blocks 2 --decoder_res_blocks 2
+    --l1_loss=false --clamp_loss=false"""
+PLAIN_TRANSFORMER = "--codebook_init=false --pooled_text=false --token_noise 0"
 CONSTANT = "--lr_schedule constant"
 TOKENIZERS = [
     "",
@@ -80,7 +84,7 @@ def fashion(folder):
     write_data(folder)
     # Not the run's own --val_fraction, which a variant with another seed would change.
     splits = Splits([folder / "validation"], folder / "test")
-    return runs.Run("fashion", folder / "data", folder / "100+200"), splits
+    return runs.Run("fashion", folder / "data", folder / "plain"), splits
 
 
 def emoji(folder):
@@ -101,13 +105,14 @@ def emoji(folder):
 
 def tokenizers(folder):
     base, splits = fashion(folder)
-    compare(base, "vae", splits, 1000, TOKENIZERS, "psnr codes_used codebook_perplexity")
+    names = "psnr codes_used codebook_perplexity"
+    compare(base, "vae", splits, 1000, TOKENIZERS, names, *PLAIN_TOKENIZER.split())
 
 
 def recipe(folder):
     base, splits = fashion(folder)
-    base.train("vae")
-    compare(base, "dalle", splits, 600, RECIPE, "val_image_loss")
+    base.train("vae", *PLAIN_TOKENIZER.split())
+    compare(base, "dalle", splits, 600, RECIPE, "val_image_loss", *PLAIN_TRANSFORMER.split())
 
 
 def captions(folder):

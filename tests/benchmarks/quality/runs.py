@@ -12,16 +12,18 @@ sys.stdout.reconfigure(line_buffering=True)
 class Run:
     """An output folder. What it already holds is not trained again."""
 
-    def __init__(self, preset, data, folder):
+    def __init__(self, preset, data, folder, checkout=ROOT):
+        """It trains with the preset and the programs of the checkout, and samples with ours."""
         self.preset, self.data, self.folder = preset, data, folder
-        self.config = ROOT / f"configs/{preset}.yaml"
+        self.config = checkout / f"configs/{preset}.yaml"
+        self.programs = checkout.resolve() / "build/bin"
         self.seconds = 0  # of the trainers, from start to exit
 
     def path(self, kind):
         return self.folder / f"{kind}.safetensors"
 
     def train(self, kind, *flags):
-        command = {
+        program, *inputs = {
             "vae": ["train_vae", "--image_folder", self.data],
             "dalle": [
                 "train_dalle",
@@ -34,7 +36,8 @@ class Run:
         }[kind]
         start = time.perf_counter()
         if not self.path(kind).exists():
-            run(*command, "--config", self.config, "--output_dir", self.folder, *flags)
+            output = ["--config", self.config, "--output_dir", self.folder]
+            run(self.programs / program, *inputs, *output, *flags)
             self.seconds += time.perf_counter() - start
         return self.last_metrics(kind)
 
