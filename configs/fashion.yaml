@@ -61,5 +61,6 @@ generate:
   num_images: 8
   batch_size: 8
   top_k: 0
-  cond_scale: 5
+  temperature: 0.9
+  cond_scale: 3
   cond_ramp: 1              # a constant scale that strong would make the samples alike

@@ -37,7 +37,6 @@ dalle:
   qk_norm: true
   zero_init: true
   codebook_init: true
-  pooled_text: true
   skip_padding: true
   random_flip: true         # not if captions say left or right
   token_noise: 0.2

@@ -94,8 +94,8 @@ int inspect_command(const Arguments& arguments) {
   const auto tokenizer = load_image_tokenizer(checkpoint);
   const ImageGeometry geometry = tokenizer->geometry();
   print("Image tokenizer:",
-        concat(tokenizer->type(), "; ", geometry.size().text(), " pixels to ", geometry.grid.height,
-               " x ", geometry.grid.width, " tokens of ", geometry.codebook_size, "; ",
+        concat(tokenizer->type(), "; ", geometry.size().text(), " pixels to ", geometry.grid.width,
+               " x ", geometry.grid.height, " tokens of ", geometry.codebook_size, "; ",
                describe_weights(checkpoint, "image_tokenizer.")));
   OptionValues shown = tokenizer->settings();
   print_settings(shown);

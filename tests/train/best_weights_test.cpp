@@ -1,6 +1,7 @@
 // NAME.best.safetensors, the warning of overfitting, and --patience.
 
 #include "image/codec.h"
+#include "image/transform.h"
 #include "support/shell_run.h"
 
 namespace dalle {
@@ -151,6 +152,12 @@ TEST_F(Best, EvaluateCountsTheSamplesThatCopyATrainingPicture) {
   run(kDalle, "--max_steps 300 --resume");
   EXPECT_GE(copies("--image_text_folder data"), 18);
   EXPECT_GE(copies("--image_text_folder other --train_folder data"), 18);
+  fs::copy(data(), scratch_ / "mirrored");
+  for (int index = 0; index < 10; ++index) {
+    const fs::path file = scratch_ / concat("mirrored/", index, ".png");
+    write_png(file, mirrored(read_image(file)));
+  }
+  EXPECT_GE(copies("--image_text_folder mirrored"), 18);
   EXPECT_GE(copies("--image_text_folder run/logs/dalle/token_cache"), 18);
 }
 

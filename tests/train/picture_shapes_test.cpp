@@ -77,7 +77,7 @@ TEST_F(PictureShapes, AWideModelLearnsDrawsEditsAndIsEvaluated) {
   EXPECT_THAT(run("dalle evaluate run/dalle.safetensors --image_text_folder data --device cpu ",
                   "--copy_samples 2 --feature_model ", test_data("encoders/dinov2")),
               HasSubstr("frechet_distance"));
-  EXPECT_THAT(run("dalle inspect run/dalle.safetensors"), HasSubstr("24x16 pixels to 4 x 6"));
+  EXPECT_THAT(run("dalle inspect run/dalle.safetensors"), HasSubstr("24x16 pixels to 6 x 4"));
   EXPECT_THAT(fails(2, "generate --dalle_path run/dalle.safetensors --text a --width 16"),
               HasSubstr("24 x 16 pixels or more"));
 }
@@ -139,9 +139,24 @@ TEST_F(PictureShapes, BucketsNeedRotaryPositionsAndAWholeModel) {
   EXPECT_THAT(fails(2, flags, "--aspect_buckets 3:2"), HasSubstr("--rotary_emb"));
   run(flags, "--rotary_emb --output_dir square");
   const std::string tune = flags + "--init_from square/dalle.safetensors --aspect_buckets 3:2 ";
-  EXPECT_THAT(fails(2, tune, "--lora_rank 2"), HasSubstr("without --lora_rank"));
+  EXPECT_THAT(fails(2, tune, "--lora_rank 2"), HasSubstr("--lora_rank 0"));
   run(tune);
   EXPECT_THAT(run("dalle inspect run/dalle.safetensors"), HasSubstr("16 x 16, 20 x 12"));
+}
+
+TEST_F(PictureShapes, AShapeThatNoPictureHasIsNamedAndItsCopiesAreNotCounted) {
+  write_banded({{30, 18}});
+  make_tokenizer();
+  const std::string flags = concat(kDalle, "--rotary_emb --aspect_buckets 3:2 --batch_size 12 ");
+  EXPECT_THAT(run(flags, "--max_steps 42"), HasSubstr("is nearest to 16 x 16, so"));
+  EXPECT_THAT(run("dalle evaluate run/dalle.safetensors --image_text_folder data --copy_samples 2"),
+              testing::AllOf(HasSubstr("not counted"), testing::Not(HasSubstr("\"copies\""))));
+
+  // Validation tokens beside training pictures.
+  run("dalle encode --image_text_folder data --vae_path run/dalle.safetensors --aspect_buckets "
+      "3:2");
+  run(flags, "--max_steps 1 --no_token_cache --vae_precision bf16 --val_folder token_cache ",
+      "--output_dir mixed");
 }
 
 // These files are never written again: every later release must open them as they are.

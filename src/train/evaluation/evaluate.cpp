@@ -182,8 +182,9 @@ class Evaluation {
       return read_training(loader_settings_for(model), wanted);
     };
     Loader captions = pictures(/*wanted=*/0);
-    const Tensor samples = sample_for(model, captions, options_.copy_samples);
+    const Tensor samples = sample_for(model, captions, std::min(size, kMaxCompared));
     if (!samples.defined()) {
+      log::warn("copies are not counted: no training picture has the model's first shape");
       return;
     }
     CopyFinder finder(samples);
@@ -260,12 +261,19 @@ class Evaluation {
     return generator.draw_all(requests, options_.batch_size);
   }
 
-  // One picture for each of the first `count` captions. Undefined if there is none.
-  Tensor sample_for(const Pipeline& model, Loader& captions, int64_t count) const {
+  // --copy_samples pictures, for captions in the first aspect bucket. Undefined if none of the
+  // first `patience` is.
+  Tensor sample_for(const Pipeline& model, Loader& captions, int64_t patience) const {
+    const int64_t count = options_.copy_samples;
     const uint64_t seed = derive_seed(options_.runtime.seed, "copies");
     std::vector<PictureRequest> requests;
-    for (std::optional<Batch> batch; std::ssize(requests) < count && (batch = captions.next());) {
-      for (const Example& example : batch->examples) {
+    for (std::optional<Batch> batch;
+         std::ssize(requests) < count && (patience > 0 || !requests.empty()) &&
+         (batch = captions.next());
+         patience -= batch->size()) {
+      const Batch& part = batch->parts().front();
+      for (const Example& example :
+           std::span(part.examples).first(part.bucket() == 0 ? part.size() : 0)) {
         requests.push_back({.prompt = example.caption,
                             .sampling = options_.sampling,
                             .noise = {.seed = seed, .first_sample = std::ssize(requests)}});

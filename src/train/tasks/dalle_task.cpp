@@ -94,8 +94,30 @@ class DalleTask final : public CapturableTask {
                         : transformer.loss(batch.text, tokens, noise);
   }
 
+  void warn_of_empty_buckets(const Batch& batch) {
+    constexpr int64_t kEnough = 500;
+    if (pictures_seen_ >= kEnough) {
+      return;
+    }
+    for (const Batch& part : batch.parts()) {
+      buckets_seen_.insert(part.bucket());
+    }
+    pictures_seen_ += batch.size();
+    const std::vector<ImageSize> sizes = model_.image_sizes();
+    for (int bucket = 0; pictures_seen_ >= kEnough && bucket < std::ssize(sizes); ++bucket) {
+      if (!buckets_seen_.contains(bucket)) {
+        log::warn(concat("none of ", pictures_seen_, " pictures is nearest to ",
+                         sizes[bucket].description(), ", so the model will draw that shape poorly",
+                         bucket == 0
+                             ? ". It is generate's default: give --image_size your commonest shape."
+                             : ""));
+      }
+    }
+  }
+
   // A pass for each shape. Every picture weighs the same.
-  TransformerLoss mean_loss(const Batch& batch, NoiseKey noise) const {
+  TransformerLoss mean_loss(const Batch& batch, NoiseKey noise) {
+    warn_of_empty_buckets(batch);
     std::vector<Tensor> terms;
     for (const Batch& part : batch.parts()) {
       const TransformerLoss loss = loss_of(part, noise);
@@ -196,6 +218,8 @@ class DalleTask final : public CapturableTask {
   TrainingData* data_;
   const TrainDalleOptions& options_;
   std::optional<int64_t> kept_tokens_;
+  int64_t pictures_seen_ = 0;
+  std::set<int> buckets_seen_;
 };
 
 }  // namespace

@@ -6,7 +6,6 @@
 #include "checkpoint/open.h"
 #include "checkpoint/text_encoder.h"
 #include "core/log.h"
-#include "data/pixels.h"
 #include "data/source_options.h"
 #include "train/evaluation/tokenizer_score.h"
 #include "train/evaluation/transformer_score.h"
@@ -61,15 +60,17 @@ void report_changed_tokens(const Pipeline& model, TrainingData& data, EncodingPr
     log::info("--vae_precision is not used: the tokens come from a cache, which is made in fp32");
     return;
   }
-  Loader batches = data.mixed_batches(picture_settings_for(*model.image_tokenizer));
+  Loader batches = data.mixed_batches(loader_settings_for(model));
   double changed = 0;
   int64_t pictures = 0;
   for (std::optional<Batch> batch; pictures < std::min(kPictures, data.training().size()) &&
-                                   (batch = batches.next()) && batch->images.defined();) {
-    const Tensor pixels = to_pixels(batch->images, model.transformer->device());
-    const Tensor differs = model.image_tokenizer->encode_in(precision, pixels) !=
-                           model.image_tokenizer->encode(pixels);
-    changed += differs.to(torch::kFloat).mean(1).sum().item<double>();
+                                   (batch = batches.next()) &&
+                                   batch->parts()[0].images.defined();) {
+    for (const Batch& part : batch->parts()) {
+      const Tensor differs =
+          image_tokens_of(part, model, precision) != image_tokens_of(part, model);
+      changed += differs.flatten(1).to(torch::kFloat).mean(1).sum().item<double>();
+    }
     pictures += batch->size();
   }
   log::info(concat("--vae_precision changes ", std::setprecision(3),
@@ -116,9 +117,11 @@ Dalle load_resumed_tokenizers(TrainDalleOptions& options, Checkpoint& resumed) {
   Dalle model = load_tokenizers(resumed);
   if (const ImageSize size = model.image_tokenizer->geometry().size();
       options.image_size && ImageSize(options.image_width, *options.image_size) != size) {
-    throw InputError("--image_size is ", size.text(), " in ", resumed.path(),
-                     " and cannot change. Leave it out, or train the whole model further in a new "
-                     "run, with --init_from.");
+    const bool can_resize =
+        is_dalle_family(resumed) && !model.image_tokenizer->geometry().has_two_scales();
+    throw InputError(
+        "--image_size is ", size.text(), " in ", resumed.path(), " and cannot change. Leave it out",
+        can_resize ? ", or train the whole model further in a new run, with --init_from." : ".");
   }
   warn_if_another_tokenizer(options, *model.image_tokenizer);
   return model;

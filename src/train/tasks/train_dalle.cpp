@@ -84,24 +84,31 @@ std::optional<Checkpoint>& open_run(TrainDalleOptions& options, RunStart& run, b
       run.open_folder(adapts ? CheckpointKind::kLora : CheckpointKind::kDalle, options.dalle_path,
                       adapts && name == "dalle" ? "" : name);
   if (resumed) {
-    if (options.image_size && !options.training.init_from.empty() && !adapts &&
-        !has_training_state(*resumed)) {
-      resize_dalle(*resumed, {options.image_width, *options.image_size});
-    }
+    // An older run lacks these keys, and a preset must not change them unannounced.
     OptionValues before = resumed->values("run");
-    before.try_emplace("pooled_text", "false");  // older models lack the key, and the weights
+    before.insert({{"pooled_text", "false"},
+                   {"random_flip", "false"},
+                   {"token_noise", "0"},
+                   {"word_dropout", "0"}});
     resumed->put_values("run", before);
     inherit_options(options, *resumed);
   }
   return resumed;
 }
 
-// A LoRA's file could not tell generate of new ones.
-void check_aspect_buckets(const TrainDalleOptions& options, const Checkpoint& start, bool adapts) {
-  if (const std::string given = join(options.model.aspect_buckets, ",");
-      (adapts || !is_dalle_family(start)) && !given.empty() &&
-      given != start.values("transformer")["aspect_buckets"]) {
-    throw InputError("new --aspect_buckets need a whole DALL-E to be trained, without --lora_rank");
+// Gives a trained model the run's --image_size, and refuses what it cannot take.
+void fit_start_to_options(Checkpoint& start, const TrainDalleOptions& options, bool adapts) {
+  const std::string buckets = join(options.model.aspect_buckets, ",");
+  if (!is_dalle_family(start) && (!buckets.empty() || options.model.token_noise > 0)) {
+    throw InputError("only a DALL-E takes --aspect_buckets and --token_noise. Leave them out.");
+  }
+  // A LoRA's file could not tell generate of new ones.
+  if (adapts && !buckets.empty() && buckets != start.values("transformer")["aspect_buckets"]) {
+    throw InputError("a LoRA cannot add --aspect_buckets. --lora_rank 0 trains the whole model.");
+  }
+  if (options.image_size && !options.training.init_from.empty() && !adapts &&
+      !has_training_state(start)) {
+    resize_dalle(start, {options.image_width, *options.image_size});
   }
 }
 
@@ -130,13 +137,13 @@ void prepare(TrainDalleOptions& options, RunStart& run) {
     base = take_base_model(resumed, options);
   }
   std::optional<Checkpoint>& start = adapts ? base : resumed;  // has the model's weights
-  if (start) {
-    check_aspect_buckets(options, *start, adapts);
-  }
   warn_of_odd_settings(options);
   const Runtime& runtime = run.open_device();
   if (!options.fine_tuning.class_prompt.empty()) {
     use_class_images(options, start ? &*start : nullptr, run, runtime);
+  }
+  if (start) {
+    fit_start_to_options(*start, options, adapts);
   }
   TrainingData* data = run.open_data(options.image_text_folder, /*captioned=*/true);
   if (data != nullptr) {

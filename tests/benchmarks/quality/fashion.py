@@ -32,8 +32,11 @@ from peer import DALLE, DiscreteVAE
 from torchvision.utils import save_image
 
 MEASURED_PICTURES = 2000  # of the validation split, and of the test split
-CONSTANT_GUIDANCE = [f"--cond_scale {scale} --cond_ramp 0" for scale in (1.5, 2, 2.5, 3)]
-RISING_GUIDANCE = [f"--cond_scale {scale} --cond_ramp 1" for scale in (4, 5, 6, 7)]
+CONSTANT_GUIDANCE, RISING_GUIDANCE = (
+    [f"--cond_ramp {ramp} --cond_scale {x} --temperature {t}" for x in scales for t in (0.9, 1)]
+    for ramp, scales in ((0, (1.5, 2, 2.5)), (1, (3, 4, 5)))
+)
+UNGUIDED = "--cond_scale 1 --temperature 1"
 LEAST_ACCURACY = 0.92
 
 
@@ -115,7 +118,7 @@ def run_ours(scorer, folder, budget, baseline=None):
     print(f"{name} s ({ours.seconds:.0f} s from start to exit), {steps[0]} + {steps[1]} steps")
     scores = ours.evaluate("vae", folder / "test")
     print(f"  {scores['psnr']:.1f} dB, {scores['codes_used']:.0f} codes")
-    print(f"  unguided: {scorer.describe(sample(ours, '--cond_scale 1', name='unguided'))}")
+    print(f"  unguided: {scorer.describe(sample(ours, UNGUIDED, name='unguided'))}")
     # The first release has no --cond_ramp, but its models can be sampled with one.
     for choices in CONSTANT_GUIDANCE, RISING_GUIDANCE:
         guidance = choose_guidance(scorer, ours, choices)
