@@ -79,7 +79,7 @@ TEST(AspectBuckets, EachIsTheModelThatItsGridWouldHaveInTrainingAndDecoding) {
       AttentionType::kFull, {.text_tokens = 20, .image_tokens = 12, .grid = {4, 8}}, options);
   options["aspect_buckets"] = "1:2,2:1";
   const auto model = tiny_transformer(AttentionType::kFull, tokens, options);
-  EXPECT_TRUE(close(model->rotary_table(2), wide->rotary_table(), 1e-6));
+  EXPECT_TRUE(close(model->rotary_table(2), wide->rotary_table(), 2e-3));  // of up to 8192
 
   const auto [text, cells] = tiny_input(*wide, 2);
   const Tensor grid = cells.view({2, 4, 8});

@@ -175,14 +175,17 @@ TEST_F(PictureShapes, AStoredRunWithBucketsResumesFromItsTokenCacheOfVersion2) {
 }
 
 TEST_F(PictureShapes, AModelGoesOnAtALargerSizeWithEitherKindOfPositions) {
-  make_tokenizer();
+  write_banded({24});
+  make_tokenizer_of("24");
   for (const std::string flags : {"--rotary_emb", "--attn_types sparse"}) {
     SCOPED_TRACE(flags);
-    run("rm -rf small run && ", kDalle, flags, " --max_steps 60 --epochs 60 --output_dir small");
-    const std::string large = concat(kDalle, "--image_size 32x24 --log_every 1 --max_steps ");
+    write_banded({24});
+    run("rm -rf small run && ", kDalle, flags, " --max_steps 20 --output_dir small");
+    write_banded({{40, 28}});
+    const std::string large = concat(kDalle, "--image_size 40x28 --log_every 1 --max_steps ");
     run(large, "1 --init_from small/dalle.safetensors");
     run(large, "2 --init_from small/dalle.safetensors --resume");
-    EXPECT_EQ(drawn("run/dalle.safetensors").width, 32);
+    EXPECT_EQ(drawn("run/dalle.safetensors").width, 40);
     // A new model would start near log 32.
     EXPECT_LT(series("run", "dalle", "image_loss").at(0), 0.75 * std::log(32));
     EXPECT_THAT(fails(2, large, "99 --output_dir small --resume"), HasSubstr("with --init_from"));
