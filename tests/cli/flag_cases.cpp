@@ -33,7 +33,7 @@ Cases generate_cases() {
                   pictures("--top_k 2"),
                   pictures("--top_p 0.1"),
                   pictures("--cond_scale 50"),
-                  pictures("--cond_ramp 1", "--cond_scale 50"),
+                  pictures("--cond_ramp 1", "--cond_scale 100 --num_images 20"),
                   says("--weights int8", "weights in int8"),
                   says("--fp16", "Precision: fp16"),
                   files("--clip {data}/judges/clip"),

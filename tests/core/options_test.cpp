@@ -116,7 +116,7 @@ TEST(ConfigFile, ABareNameIsAPresetUnlessAFileHasIt) {
   std::filesystem::current_path(scratch.path());
   // The preset has options that Example lacks.
   expect_refused([] { parse({"--config", "shapes"}); }, "configs/shapes.yaml\" line");
-  expect_refused([] { parse({"--config", "shape"}); }, "presets are: cpu_64, emoji, fashion, ");
+  expect_refused([] { parse({"--config", "shape"}); }, "presets are: clipart, cpu_64, emoji, ");
   scratch.write("shapes", "dalle: {depth: 4}");
   EXPECT_EQ(parse({"--config", "shapes"}).depth, 4);
   std::filesystem::current_path(before);

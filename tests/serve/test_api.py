@@ -84,7 +84,9 @@ def test_requests_of_several_shapes_get_what_generate_draws(tmp_path):
         sizes = [*model.sizes, "30x12"]
 
         def ask(size):
-            return client_of(server).images.generate(prompt="red", size=size, extra_body={"seed": 3})
+            return client_of(server).images.generate(
+                prompt="red", size=size, extra_body={"seed": 3}
+            )
 
         for size, answer in zip(sizes, clients.map(ask, sizes), strict=True):
             width, height = size.split("x")

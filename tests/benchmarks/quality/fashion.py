@@ -1,9 +1,9 @@
 """configs/fashion.yaml beside DALLE-pytorch, for the same time on the same 20,000 pictures.
 
 Both have 8 x 8 tokens. PSNR and the codes used are for 2,000 test pictures, and
-fashion_scorer.py scores 500 samples. Our guidance is the one with the lowest Frechet distance to the
-validation split, among those that get 92% of the classes right, if any does; the reported samples
-are then drawn with another seed. With --baseline, an earlier release trains its own preset too.
+fashion_scorer.py scores 500 samples. Our guidance is the one with the lowest Frechet distance to
+the validation split, among those that get 92% of the classes right, if any does. The reported
+samples have another seed. With --baseline, an earlier release trains its own preset too.
 
 DALLE-pytorch has a VAE of 256 codes, 2 layers, 1 residual block and widths of 32, and a transformer
 of width 128, depth 3 and 4 heads, with token shift and rotary positions. It trains with Adam at

@@ -89,4 +89,6 @@ class Scorer:
     def describe(self, pictures):
         """The distance is to the 10,000 test pictures."""
         distance = frechet_distance(self.features(pictures), self.test)
-        return f"{self.accuracy(pictures):.1%} in the prompted class, Frechet distance {distance:.2f}"
+        return (
+            f"{self.accuracy(pictures):.1%} in the prompted class, Frechet distance {distance:.2f}"
+        )
