@@ -66,6 +66,10 @@ int encode_command(const Arguments& arguments) {
   const Checkpoint checkpoint = open_checkpoint(options->vae_path, options->import_options);
   const auto tokenizer = load_image_tokenizer(checkpoint);
   const Fit fit = options->data.source.fit.value_or(fit_of(checkpoint));
+  std::vector<std::string> buckets = options->aspect_buckets;
+  if (buckets.empty() && checkpoint.has_text("transformer")) {
+    buckets = split(checkpoint.values("transformer")["aspect_buckets"], ",");
+  }
   require_writable_folder(options->output);
   SkipLog skips(
       {.file = options->output / kSkippedName, .max_share = options->data.source.max_skipped});
@@ -87,7 +91,7 @@ int encode_command(const Arguments& arguments) {
                                   .fit = fit,
                                   .random_flip = options->random_flip},
                       .device = runtime.device,
-                      .aspect_buckets = options->aspect_buckets},
+                      .aspect_buckets = buckets},
                      skips);
   skips.report();
   log::info(concat(options->output, " holds ", TokenCache(options->output).size(), " samples",

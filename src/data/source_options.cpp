@@ -6,8 +6,9 @@ namespace {
 Option fit_option(std::optional<Fit>& fit) {
   const auto chosen = std::make_shared<Fit>();
   OptionSet choice;
-  choice.add_choice("fit", *chosen, {{"crop", Fit::kCrop}, {"pad", Fit::kPad}},
-                    "How a picture becomes square (default: as for the image tokenizer, or crop)");
+  choice.add_choice(
+      "fit", *chosen, {{"crop", Fit::kCrop}, {"pad", Fit::kPad}},
+      "How a picture gets the model's shape (default: as for the image tokenizer, or crop)");
   Option option = choice.options().front();
   option.parse = [&fit, chosen, parse = option.parse](const std::string& text) {
     parse(text);

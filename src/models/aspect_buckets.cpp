@@ -11,8 +11,9 @@ constexpr int kMaxRatio = 8;
 ImageSize parse_ratio(const std::string& text) {
   constexpr Range<int64_t> kTerms{1, 4096};
   const size_t colon = text.find(':');
-  if (colon == std::string::npos) {
-    throw InputError("expected width:height ratios, as in 3:2,2:3, got '", text, "'");
+  if (colon == std::string::npos || text.find('.') != std::string::npos) {
+    throw InputError("expected width:height ratios in whole numbers, as in 3:2,2:3, got '", text,
+                     "'");
   }
   const ImageSize ratio(parse_whole_number(text.substr(0, colon), kTerms),
                         parse_whole_number(text.substr(colon + 1), kTerms));

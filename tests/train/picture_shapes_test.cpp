@@ -126,7 +126,12 @@ TEST_F(PictureShapes, OneModelLearnsThreeShapesFromACacheOrFromPictures) {
   const auto figures = nlohmann::json::parse(bytes("figures.json"));
   EXPECT_LT(figures.at("decoded_image_loss"), 0.3);
   EXPECT_NEAR(figures.at("decoded_image_loss"), figures.at("val_image_loss"), 0.02);
-  EXPECT_THAT(fails(2, evaluate, "square"), HasSubstr("different --aspect_buckets"));
+  EXPECT_THAT(fails(2, evaluate, "square"), HasSubstr("none against about 8:4,4:8"));
+  EXPECT_THAT(fails(2, encode, "--random_flip --output square"), HasSubstr("another random_flip"));
+  EXPECT_THAT(
+      run(few, "lacking --image_text_folder cache --random_flip --resize_ratio 0.5 --fit pad"),
+      testing::AllOf(HasSubstr("--random_flip has no"), HasSubstr("ratio has no"),
+                     HasSubstr("--fit has no")));
   EXPECT_THAT(fails(2, few, "other --image_text_folder square"),
               HasSubstr("different --aspect_buckets"));
   EXPECT_THAT(fails(2, encode, "--aspect_buckets 2:1 --output square"),
@@ -153,8 +158,7 @@ TEST_F(PictureShapes, AShapeThatNoPictureHasIsNamedAndItsCopiesAreNotCounted) {
               testing::AllOf(HasSubstr("not counted"), testing::Not(HasSubstr("\"copies\""))));
 
   // Validation tokens beside training pictures.
-  run("dalle encode --image_text_folder data --vae_path run/dalle.safetensors --aspect_buckets "
-      "3:2");
+  run("dalle encode --image_text_folder data --vae_path run/dalle.safetensors");
   run(flags, "--max_steps 1 --no_token_cache --vae_precision bf16 --val_folder token_cache ",
       "--output_dir mixed");
 }

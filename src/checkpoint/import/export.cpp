@@ -4,6 +4,7 @@
 
 #include "checkpoint/import/weight_names.h"
 #include "core/files.h"
+#include "core/log.h"
 #include "models/transformer/transformer.h"
 #include "text/clip_bpe.h"
 #include "text/text_tokenizer.h"
@@ -68,6 +69,9 @@ IValue transformer_settings(const Transformer& model) {
   const TransformerOptions& options = model.options();
   require(!options.text_encoder, "it has no --text_encoder");
   require(!options.qk_norm && !options.skip_padding, "it has no --qk_norm or --skip_padding");
+  if (!options.aspect_buckets.empty()) {
+    log::warn("DALLE-pytorch has no --aspect_buckets, and will draw only the model's first shape");
+  }
   require(!options.pooled_text, "it has no --pooled_text");
   require(options.feed_forward_width() == 4 * options.dim &&
               options.conv_kernel_size == TransformerOptions().conv_kernel_size,

@@ -38,7 +38,9 @@ Header starting_header(const CacheRecipe& recipe, const EncodeJob& job) {
   OptionValues wanted = stored_values(recipe);
   OptionValues found = stored_values(header.recipe);
   for (const std::string& name : declared(header.recipe).names()) {
-    if (wanted[name] != found[name]) {
+    // Flips double the crops, and are then the cause to name.
+    if (wanted[name] != found[name] &&
+        (name != "crops" || recipe.random_flip == header.recipe.random_flip)) {
       if (!job.replaces_another) {
         throw InputError(folder, " holds a token cache with another ", name,
                          ". Delete it, or choose another folder.");

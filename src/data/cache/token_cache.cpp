@@ -16,6 +16,15 @@ int open_to_read(const fs::path& path) {
   return open(path.c_str(), O_RDONLY | O_CLOEXEC);
 }
 
+// In tokens, without the first.
+std::string describe_buckets(const CacheRecipe& recipe) {
+  std::vector<std::string> ratios;
+  for (size_t index = 2; index + 1 < recipe.bucket_grids.size(); index += 2) {
+    ratios.push_back(concat(recipe.bucket_grids[index + 1], ":", recipe.bucket_grids[index]));
+  }
+  return ratios.empty() ? "none" : "about " + join(ratios, ",");
+}
+
 }  // namespace
 
 TokenCache::TokenCache(const fs::path& folder)
@@ -44,7 +53,7 @@ void TokenCache::require_made_by(const ImageTokenizer& tokenizer) const {
       given != recipe_.image_tokenizer) {
     throw InputError("the token cache ", folder_, " was made by the image tokenizer ",
                      recipe_.image_tokenizer, ", and this one is ", given,
-                     ". Use that one, or encode again.");
+                     ". Use that one, at the same --image_size, or encode again.");
   }
 }
 
@@ -53,8 +62,9 @@ void TokenCache::require_grids(const std::vector<Grid>& by_bucket) const {
   wanted.set_grids(by_bucket);
   if (wanted.bucket_grids != recipe_.bucket_grids) {
     throw InputError("the token cache ", folder_,
-                     " and the model have different --aspect_buckets. ",
-                     "Give both the same ratios, in the same order.");
+                     " and the model have different --aspect_buckets: ", describe_buckets(recipe_),
+                     " against ", describe_buckets(wanted),
+                     ". Give both the same ratios, in the same order.");
   }
 }
 

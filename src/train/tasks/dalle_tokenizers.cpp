@@ -53,6 +53,20 @@ void warn_if_another_tokenizer(const TrainDalleOptions& options, const ImageToke
                    difference, ". Another tokenizer needs a new transformer."));
 }
 
+void warn_of_what_the_cache_lacks(const TrainDalleOptions& options, const CacheRecipe& recipe) {
+  const auto warn_if = [](bool lacks, const char* flag, const char* more) {
+    if (lacks) {
+      log::warn(
+          concat(flag, " has no effect on this token cache. Give it to 'dalle encode'", more));
+    }
+  };
+  warn_if(options.random_flip && !recipe.random_flip, "--random_flip", ".");
+  warn_if(options.given.contains("random_resize_crop_lower_ratio") &&
+              options.random_resize_crop_lower_ratio < 1 && recipe.min_crop_area == 1,
+          "--random_resize_crop_lower_ratio", ", with --crops.");
+  warn_if(options.given.contains("fit") && options.training.source.fit != recipe.fit, "--fit", ".");
+}
+
 // On the first few pictures.
 void report_changed_tokens(const Pipeline& model, TrainingData& data, EncodingPrecision precision) {
   constexpr int64_t kPictures = 64;
@@ -121,7 +135,8 @@ Dalle load_resumed_tokenizers(TrainDalleOptions& options, Checkpoint& resumed) {
         is_dalle_family(resumed) && !model.image_tokenizer->geometry().has_two_scales();
     throw InputError(
         "--image_size is ", size.text(), " in ", resumed.path(), " and cannot change. Leave it out",
-        can_resize ? ", or train the whole model further in a new run, with --init_from." : ".");
+        can_resize ? ", or start a new run of the whole model, with --init_from and no --lora_rank."
+                   : ".");
   }
   warn_if_another_tokenizer(options, *model.image_tokenizer);
   return model;
@@ -147,9 +162,8 @@ void prepare_image_tokens(const Pipeline& model, TrainingData& data,
   if (!data.holds_tokens() && !(resumed && has_training_state(*resumed))) {
     warn_if_tokenizer_is_poor(*model.image_tokenizer, data.training(), data.fit(), device);
   }
-  if (const TokenCache* cache = data.token_cache();
-      cache != nullptr && options.random_flip && !cache->recipe().random_flip) {
-    log::warn("--random_flip has no effect on this token cache. Give it to 'dalle encode' too.");
+  if (const TokenCache* cache = data.token_cache()) {
+    warn_of_what_the_cache_lacks(options, cache->recipe());
   }
   if (options.random_resize_crop_lower_ratio == 1 && !options.no_token_cache) {
     // A run of the first release must not gain the formats that only later ones read.
