@@ -34,8 +34,8 @@ Tensor with_noise(const Tensor& tokens, double most, int64_t codes, const NoiseK
     return uniform_noise(noise.fork(purpose), shape, tokens.device());
   };
   const Tensor rates = draw("token noise rate", {tokens.size(0), 1}) * most;
-  const Tensor others = (draw("noise tokens", tokens.sizes()) * codes).to(torch::kLong);
-  return torch::where(draw("noisy cells", tokens.sizes()) < rates, others, tokens);
+  const Tensor random = (draw("noise tokens", tokens.sizes()) * codes).to(torch::kLong);
+  return torch::where(draw("noisy cells", tokens.sizes()) < rates, random, tokens);
 }
 
 }  // namespace
