@@ -1,6 +1,6 @@
 # A few thousand captioned pictures at 64 pixels, as scripts/clipart.sh trains them.
-# Needs: ten minutes on two CPU cores. Gives: likenesses of the commonest kinds of picture;
-# docs/recipes.md has figures, and the flags for a longer run.
+# Needs: ten minutes on two CPU cores. Gives: likenesses of the commonest kinds of picture, and
+# blobs for the rest; docs/recipes.md has figures, and the flags for a longer run.
 
 vae:
   model: evqvae

@@ -61,6 +61,5 @@ generate:
   num_images: 8
   batch_size: 8
   top_k: 0
-  temperature: 0.9
   cond_scale: 3
   cond_ramp: 1              # a constant scale that strong would make the samples alike
