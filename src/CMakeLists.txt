@@ -53,9 +53,10 @@ else()
 endif()
 
 dalle_layer(runtime TORCH USES core kernels
-  SOURCES autocast.cpp cuda_graph.cpp device.cpp graph_cache.cpp memory.cpp nccl.cpp noise.cpp
+  SOURCES autocast.cpp cuda_graph.cpp device.cpp graph_cache.cpp handshake.cpp
+          memory.cpp nccl.cpp noise.cpp
           offload.cpp op_table.cpp precision.cpp rank_failures.cpp ranks.cpp rendezvous.cpp
-          runtime.cpp spin_throttle.cpp
+          runtime.cpp spin_throttle.cpp wait_reporter.cpp
   LINKS deps::gloo ${CMAKE_DL_LIBS})
 if(DALLE_HAS_CUDA_KERNEL AND DALLE_TORCH_CUDA_MAJOR)
   set(cuda_includes ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
@@ -131,13 +132,16 @@ dalle_layer(train TORCH USES logs sample
   SOURCES evaluation/copies.cpp evaluation/evaluate.cpp evaluation/feature_score.cpp
           evaluation/metrics.cpp
           evaluation/tokenizer_score.cpp evaluation/transformer_score.cpp loop/divergence.cpp
-          loop/divergence_advice.cpp loop/engine.cpp loop/gradient_sum.cpp loop/loss_history.cpp
+          loop/divergence_advice.cpp loop/engine.cpp loop/gpu_models.cpp
+          loop/gradient_sum.cpp loop/loss_history.cpp
           loop/memory_plan.cpp loop/options.cpp loop/probe.cpp loop/run_start.cpp
           loop/step_graphs.cpp loop/trainer.cpp loop/training_data.cpp optimizers/moment.cpp
           optimizers/muon.cpp optimizers/optimizer.cpp optimizers/plateau.cpp
           optimizers/schedule.cpp optimizers/schedule_fit.cpp optimizers/weight_average.cpp
           output/best_weights.cpp output/checkpoint_writer.cpp output/run_files.cpp
-          output/run_folder.cpp output/saver.cpp output/training_log.cpp tasks/adversarial_loss.cpp
+          output/run_folder.cpp output/saver.cpp output/training_log.cpp
+          sharding/layer_gatherer.cpp sharding/sharded_model.cpp sharding/sharded_state.cpp
+          sharding/weight_shards.cpp tasks/adversarial_loss.cpp
           tasks/captions.cpp tasks/clip_task.cpp tasks/codebook_updater.cpp tasks/dalle_task.cpp
           tasks/dalle_tokenizers.cpp tasks/fine_tuning.cpp tasks/train_clip.cpp
           tasks/train_dalle.cpp tasks/train_vae.cpp tasks/vae_models.cpp tasks/vae_task.cpp)
@@ -146,7 +150,8 @@ dalle_layer(bench TORCH USES train
   SOURCES checks.cpp small_runs.cpp timings.cpp)
 
 dalle_layer(cli TORCH USES bench serve
-  SOURCES bench.cpp check_data.cpp check_shapes.cpp commands.cpp convert.cpp dalle.cpp doctor.cpp
+  SOURCES bench.cpp check_data.cpp check_shapes.cpp commands.cpp convert.cpp dalle.cpp
+          deepspeed_config.cpp doctor.cpp
           draw_shapes.cpp encode.cpp foreign_flags.cpp grid.cpp inspect.cpp launcher.cpp report.cpp
           run_command.cpp run_trainer.cpp tokenize.cpp)
 

@@ -18,27 +18,42 @@ const Choices<CheckpointKind> kKindNames{{"vae", CheckpointKind::kVae},
                                          {"lora", CheckpointKind::kLora}};
 
 // Of the content and not of the file's layout, so it survives a rewrite by another library.
-std::string checksum(const TensorFile& content, bool was_just_mapped = false) {
-  uint64_t hash = 0;
-  const auto absorb = [&](std::string_view bytes) {
-    hash = XXH64(bytes.data(), bytes.size(), hash);
-  };
-  for (const auto& [key, text] : content.metadata) {
-    if (key != kChecksumKey) {
-      absorb(key);
-      absorb(text);
+class Checksum {
+ public:
+  explicit Checksum(const std::map<std::string, std::string>& metadata) {
+    for (const auto& [key, text] : metadata) {
+      if (key != kChecksumKey) {
+        absorb(key);
+        absorb(text);
+      }
     }
   }
-  for (const auto& [name, tensor] : content.tensors) {
+
+  // In the order of the names.
+  void add(const std::string& name, const Tensor& tensor) {
     absorb(name);
     absorb(safetensors_type_name(tensor.scalar_type()));
     absorb(nlohmann::json(tensor.sizes().vec()).dump());
     absorb(raw_bytes(tensor));
+  }
+
+  std::string text() const { return std::to_string(hash_); }
+
+ private:
+  void absorb(std::string_view bytes) { hash_ = XXH64(bytes.data(), bytes.size(), hash_); }
+
+  uint64_t hash_ = 0;
+};
+
+std::string checksum(const TensorFile& content, bool was_just_mapped = false) {
+  Checksum sum(content.metadata);
+  for (const auto& [name, tensor] : content.tensors) {
+    sum.add(name, tensor);
     if (was_just_mapped) {
       release_mapped(tensor);
     }
   }
-  return std::to_string(hash);
+  return sum.text();
 }
 
 std::map<std::string, Tensor> tensors_of(const std::string& prefix,
@@ -118,7 +133,25 @@ void Checkpoint::require_kind(CheckpointKind kind) const {
   }
 }
 
+void Checkpoint::write_deferred(const fs::path& path) const {
+  TensorFile layout = content_;
+  layout.metadata[kChecksumKey] = std::to_string(std::numeric_limits<uint64_t>::max());
+  SafetensorsWriter writer(path, layout);
+  Checksum sum(layout.metadata);
+  for (const auto& [name, held] : layout.tensors) {
+    const Tensor tensor = (held.is_meta() ? deferred_.at(name).fetch() : held).cpu().contiguous();
+    sum.add(name, tensor);
+    writer.write(name, tensor);
+  }
+  layout.metadata[kChecksumKey] = sum.text();
+  writer.commit(layout.metadata);
+}
+
 void Checkpoint::write(const fs::path& path) const {
+  if (!deferred_.empty()) {
+    write_deferred(path);
+    return;
+  }
   TensorFile content = content_;
   for (auto& [name, tensor] : content.tensors) {
     tensor = tensor.cpu().contiguous();
@@ -137,6 +170,12 @@ void Checkpoint::put_values(const std::string& key, const OptionValues& values) 
 
 void Checkpoint::put_tensor(const std::string& name, const Tensor& tensor) {
   content_.tensors[name] = tensor.detach();
+}
+
+void Checkpoint::put_deferred(const std::string& name, Deferred tensor) {
+  content_.tensors[name] =
+      torch::empty(tensor.shape, torch::dtype(tensor.type).device(torch::kMeta));
+  deferred_[name] = std::move(tensor);
 }
 
 void Checkpoint::put_module(const std::string& prefix, const torch::nn::Module& module) {

@@ -31,6 +31,16 @@ class Checkpoint {
   // Keeps a reference, not a copy, until `write`.
   void put_tensor(const std::string& name, const Tensor& tensor);
   void put_module(const std::string& prefix, const torch::nn::Module& module);
+  // A tensor whose values `write` fetches, and drops before it fetches the next.
+  struct Deferred {
+    std::vector<int64_t> shape;
+    torch::ScalarType type = torch::kFloat;
+    std::function<Tensor()> fetch;
+    bool is_finite = true;
+  };
+  void put_deferred(const std::string& name, Deferred tensor);
+  // `tensors` has these on the meta device.
+  const std::map<std::string, Deferred>& deferred() const { return deferred_; }
   // Replaces each reference by a copy on the CPU, so that the originals may change.
   void copy_tensors();
 
@@ -54,6 +64,7 @@ class Checkpoint {
 
  private:
   const Tensor& tensor_like(const std::string& name, const Tensor& destination) const;
+  void write_deferred(const fs::path& path) const;
   void refuse_other_tensors(const std::string& prefix,
                             const std::map<std::string, Tensor>& known) const;
   Checkpoint(fs::path path, TensorFile content)
@@ -61,6 +72,7 @@ class Checkpoint {
 
   fs::path path_;
   TensorFile content_;
+  std::map<std::string, Deferred> deferred_;
 };
 
 }  // namespace dalle

@@ -116,16 +116,12 @@ void require_backed(const Checkpoint& checkpoint, double parameters) {
   }
 }
 
-// For OpenAI's VAE, a lower bound that is within a small factor of the truth.
 double image_tokenizer_parameters(const std::string& type, const OptionValues& settings) {
   if (type == DiscreteVae::kType) {
     return footprint_of(options_from<DiscreteVaeOptions>(settings), {}).parameters;
   }
   if (type == OpenAiVae::kType) {
-    const auto options = options_from<OpenAiVaeOptions>(settings);
-    const int64_t width = std::max(options.encoder_dim, options.decoder_dim);
-    return static_cast<double>(64 * options.blocks_per_group * width * width +
-                               options.num_tokens * (options.encoder_dim + options.emb_dim));
+    return footprint_of(options_from<OpenAiVaeOptions>(settings), {}).parameters;
   }
   return type == Vqgan::kType ? footprint_of(options_from<VqganOptions>(settings), {}).parameters
                               : 0;
@@ -294,7 +290,11 @@ void load_transformer(const Checkpoint& checkpoint, Dalle& model,
       model.transformer->set_rotary_angles(checkpoint.tensor("transformer.rotary_angles"));
     }
   });
-  checkpoint.load_module("transformer.", *model.transformer);
+  if (model.transformer->options().take_matrix) {
+    checkpoint.share_module("transformer.", *model.transformer);
+  } else {
+    checkpoint.load_module("transformer.", *model.transformer);
+  }
 }
 
 void put_clip(Checkpoint& checkpoint, const Clip& model) {

@@ -99,6 +99,20 @@ TensorFile view_content(const Tensor& file, int64_t header_length) {
   return content;
 }
 
+// Wide elements go first, after a header padded to 8 bytes, so that every tensor is aligned.
+std::map<std::string, uint64_t> place_tensors(const TensorFile& content) {
+  std::vector<std::pair<std::string, Tensor>> tensors(content.tensors.begin(),
+                                                      content.tensors.end());
+  std::ranges::stable_sort(tensors, std::greater(),
+                           [](const auto& entry) { return entry.second.element_size(); });
+  std::map<std::string, uint64_t> offsets;
+  for (uint64_t offset = 0; const auto& [name, tensor] : tensors) {
+    offsets[name] = offset;
+    offset += tensor.nbytes();
+  }
+  return offsets;
+}
+
 }  // namespace
 
 std::string safetensors_type_name(torch::ScalarType type) {
@@ -111,39 +125,54 @@ std::string_view raw_bytes(const Tensor& tensor) {
   return {static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes()};
 }
 
-void write_safetensors(const fs::path& path, const TensorFile& content) {
-  // Wide elements go first, after a header padded to 8 bytes, so that every tensor is aligned.
-  std::vector<std::pair<std::string, Tensor>> tensors(content.tensors.begin(),
-                                                      content.tensors.end());
-  std::ranges::sort(tensors, {}, [](const auto& entry) {
-    return std::pair(-entry.second.element_size(), std::string_view(entry.first));
-  });
-
-  json header = {{kMetadataKey, content.metadata}};
-  uint64_t offset = 0;
-  for (const auto& [name, tensor] : tensors) {
-    header[name] = {{"dtype", safetensors_type_name(tensor.scalar_type())},
-                    {"shape", tensor.sizes().vec()},
-                    {"data_offsets", {offset, offset + tensor.nbytes()}}};
-    offset += tensor.nbytes();
-  }
-  std::string text = header.dump();
-  text.resize((text.size() + 7) / 8 * 8, ' ');
-  if (text.size() > kMaxHeaderBytes || tensors.size() > kMaxTensors) {
-    throw InputError("cannot write ", path, ": it has ", tensors.size(),
-                     " tensors and a header of ", text.size(), " bytes, and the limits are ",
+SafetensorsWriter::SafetensorsWriter(const fs::path& path, const TensorFile& layout)
+    : layout_(layout),
+      offsets_(place_tensors(layout)),
+      header_length_((header(layout.metadata).size() + 7) / 8 * 8),
+      file_(path, Durability::kSynced) {
+  if (header_length_ > kMaxHeaderBytes || offsets_.size() > kMaxTensors) {
+    throw InputError("cannot write ", path, ": it has ", offsets_.size(),
+                     " tensors and a header of ", header_length_, " bytes, and the limits are ",
                      kMaxTensors, " and ", kMaxHeaderBytes,
                      ". Use fewer layers, or a smaller text tokenizer.");
   }
+}
 
-  AtomicFile file(path, Durability::kSynced);
-  const auto length = std::bit_cast<std::array<char, kLengthBytes>>(uint64_t{text.size()});
-  file.write({length.data(), length.size()});
-  file.write(text);
-  for (const auto& [name, tensor] : tensors) {
-    file.write(raw_bytes(tensor.cpu().contiguous()));
+std::string SafetensorsWriter::header(const std::map<std::string, std::string>& metadata) const {
+  json entries = {{kMetadataKey, metadata}};
+  for (const auto& [name, tensor] : layout_.tensors) {
+    const uint64_t offset = offsets_.at(name);
+    entries[name] = {{"dtype", safetensors_type_name(tensor.scalar_type())},
+                     {"shape", tensor.sizes().vec()},
+                     {"data_offsets", {offset, offset + tensor.nbytes()}}};
   }
-  file.commit();
+  return entries.dump();
+}
+
+void SafetensorsWriter::write(const std::string& name, const Tensor& tensor) {
+  TORCH_CHECK(tensor.nbytes() == layout_.tensors.at(name).nbytes(), "safetensors: '", name,
+              "' does not have the size that was announced");
+  file_.seek(kLengthBytes + header_length_ + offsets_.at(name));
+  file_.write(raw_bytes(tensor.cpu().contiguous()));
+}
+
+void SafetensorsWriter::commit(const std::map<std::string, std::string>& metadata) {
+  std::string text = header(metadata);
+  TORCH_CHECK(text.size() <= header_length_, "safetensors: the metadata has grown");
+  text.resize(header_length_, ' ');
+  const auto length = std::bit_cast<std::array<char, kLengthBytes>>(header_length_);
+  file_.seek(0);
+  file_.write({length.data(), length.size()});
+  file_.write(text);
+  file_.commit();
+}
+
+void write_safetensors(const fs::path& path, const TensorFile& content) {
+  SafetensorsWriter writer(path, content);
+  for (const auto& [name, tensor] : content.tensors) {
+    writer.write(name, tensor);
+  }
+  writer.commit(content.metadata);
 }
 
 Tensor map_file(const fs::path& path) {

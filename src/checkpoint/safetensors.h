@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "core/filesystem.h"
+#include "core/files.h"
 #include "runtime/tensor.h"
 
 namespace dalle {
@@ -16,6 +16,25 @@ struct TensorFile {
 
 // Atomically, and synced to the disk.
 void write_safetensors(const fs::path& path, const TensorFile& content);
+
+// The same, one tensor at a time and in any order.
+class SafetensorsWriter {
+ public:
+  // The tensors of `layout` need only their shapes and types.
+  SafetensorsWriter(const fs::path& path, const TensorFile& layout);
+
+  void write(const std::string& name, const Tensor& tensor);
+  // `metadata` must take no more room than the layout's.
+  void commit(const std::map<std::string, std::string>& metadata);
+
+ private:
+  std::string header(const std::map<std::string, std::string>& metadata) const;
+
+  const TensorFile& layout_;
+  std::map<std::string, uint64_t> offsets_;
+  uint64_t header_length_;
+  AtomicFile file_;
+};
 
 // The tensors are views of the mapped file. Every size and offset is checked, and a bad one is an
 // InputError.

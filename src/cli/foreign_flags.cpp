@@ -2,6 +2,7 @@
 #include <array>
 #include <span>
 
+#include "cli/deepspeed_config.h"
 #include "cli/parse.h"
 #include "core/log.h"
 
@@ -131,6 +132,9 @@ void add_foreign_flags(const Command& command, OptionSet& options) {
         options.without_aliases({alias.target}).contains(alias.target)) {
       options.add_alias(alias.name, alias.target, alias.value);
     }
+  }
+  if (command.name != "generate") {
+    add_deepspeed_config_flag(options);
   }
   using Answers = std::span<const Answer>;
   for (const Answer& answer :

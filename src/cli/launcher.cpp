@@ -162,7 +162,7 @@ std::vector<int> LaunchOptions::wanted_gpus() const {
       numbers.push_back(number);
     }
   } else if (!gpus.empty()) {
-    const int64_t count = parse_whole_number(gpus, {-1, kMaxProcesses});
+    const int64_t count = parse_whole_number(gpus, {-1, Launch::kMaxRanks});
     numbers.resize(count < 0 ? list_gpus().size() : count);
     std::iota(numbers.begin(), numbers.end(), 0);
   }

@@ -116,6 +116,12 @@ void AtomicFile::write(std::string_view bytes) {
   }
 }
 
+void AtomicFile::seek(uint64_t offset) {
+  if (lseek(file_.get(), static_cast<off_t>(offset), SEEK_SET) < 0) {
+    fail();
+  }
+}
+
 void AtomicFile::commit() {
   const bool synced = durability_ == Durability::kSynced;
   if ((synced && fsync(file_.get()) != 0) || rename(partial_path_.c_str(), path_.c_str()) != 0) {

@@ -50,6 +50,8 @@ class AtomicFile {
   ~AtomicFile();
 
   void write(std::string_view bytes);
+  // The next write goes there.
+  void seek(uint64_t offset);
   void commit();
 
  private:

@@ -1,5 +1,7 @@
 #include "core/launch.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 
@@ -68,27 +70,42 @@ std::string first_slurm_host(const std::string& list) {
   return host;
 }
 
+// There the step's other tasks are shells without a terminal, which have ended. An interactive
+// shell gives each command a process group of its own, and a script does not.
+bool is_in_srun_shell(const Environment& variable) {
+  const std::optional<int> task = number_in(variable, "SLURM_TASK_PID", {1, 1 << 30});
+  return !variable("SLURM_PTY_PORT").empty() && (!task || getpgid(*task) != getpgrp());
+}
+
 // Two jobs on one machine should not choose the same, and none a port that the system hands out.
-int port_of_job(const Environment& variable) {
+int port_of_job(const Environment& variable, bool is_slurm_step) {
   constexpr int kFirst = 20'000;
   constexpr uint64_t kCount = 10'000;
   const std::string job =
-      concat(variable("SLURM_JOB_ID"), ".", variable("SLURM_STEP_ID"), variable("PMIX_NAMESPACE"));
+      concat(variable("SLURM_JOB_ID"), ".", is_slurm_step ? variable("SLURM_STEP_ID") : "",
+             variable("PMIX_NAMESPACE"));
   return kFirst + static_cast<int>(derive_seed(0, job) % kCount);
 }
 
+// Inside a Slurm job, mpirun starts its own machine's ranks itself and the others' in a step, so a
+// step's variables are common to all ranks only if srun started them.
 void find_rendezvous(const Environment& variable, Launch& launch) {
+  const bool is_slurm_step = variable("SLURM_STEP_NUM_TASKS") == std::to_string(launch.ranks) &&
+                             variable("OMPI_COMM_WORLD_SIZE").empty() &&
+                             variable("MPI_LOCALNRANKS").empty();
   launch.address = variable("MASTER_ADDR");
   if (launch.address.empty()) {
     launch.address = launch.local_ranks == launch.ranks
                          ? "127.0.0.1"
-                         : first_slurm_host(variable("SLURM_STEP_NODELIST"));
+                         : first_slurm_host(variable(is_slurm_step ? "SLURM_STEP_NODELIST"
+                                                                   : "SLURM_JOB_NODELIST"));
   }
   if (launch.address.empty()) {
     throw InputError("this is rank ", launch.rank, " of ", launch.ranks,
                      ", but MASTER_ADDR is not set. Set it to the address of rank 0's machine.");
   }
-  launch.port = number_in(variable, "MASTER_PORT", {1, 65535}).value_or(port_of_job(variable));
+  launch.port =
+      number_in(variable, "MASTER_PORT", {1, 65535}).value_or(port_of_job(variable, is_slurm_step));
   launch.launcher_listens = variable("TORCHELASTIC_USE_AGENT_STORE") == "True";
   launch.attempt = number_in(variable, "TORCHELASTIC_RESTART_COUNT", {0, 1 << 30}).value_or(0);
 }
@@ -105,7 +122,11 @@ Launch read_launch(const Environment& variable) {
     }
     return {};
   }
-  Launch launch{.ranks = number_in(variable, launcher->ranks, {1, Launch::kMaxRanks}).value()};
+  if (launcher == &kLaunchers.back() && is_in_srun_shell(variable)) {
+    return {};
+  }
+  Launch launch{.ranks = number_in(variable, launcher->ranks, {1, Launch::kMaxRanks}).value(),
+                .ranks_variable = launcher->ranks};
   if (launch.ranks == 1) {
     return launch;
   }

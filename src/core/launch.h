@@ -21,13 +21,15 @@ struct Launch {
   std::string address;
   int port = 0;
   bool launcher_listens = false;
-  int attempt = 0;  // torchrun's restarts meet at the same place
+  int attempt = 0;  // torchrun's restarts, as this machine's agent counts them
+  std::string ranks_variable = "WORLD_SIZE";  // which said how many ranks there are
 };
 
 // An environment variable's value, or "" if it is unset.
 using Environment = std::function<std::string(const std::string& name)>;
 
-// From the variables of torchrun, mpirun or srun. With none of them, a rank that is alone.
+// From the variables of torchrun, mpirun or srun. With none of them, or in the interactive shell of
+// `srun --pty`, a rank that is alone.
 Launch read_launch(const Environment& variable = environment_variable);
 
 }  // namespace dalle

@@ -41,6 +41,10 @@ void error(std::string_view message) {
   logger().error("error: {}", message);
 }
 
+void notice(std::string_view message) {
+  logger().critical("{}", message);
+}
+
 void speak_as(std::string_view name, Level least) {
   constexpr std::array kLevels{spdlog::level::info, spdlog::level::warn, spdlog::level::err};
   logger().set_pattern(pattern_after(fmt::format("{}: ", name)));

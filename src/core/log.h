@@ -9,6 +9,8 @@ namespace dalle::log {
 void info(std::string_view message);
 void warn(std::string_view message);
 void error(std::string_view message);
+// As `info`, but `speak_as` never drops it.
+void notice(std::string_view message);
 
 enum class Level : uint8_t { kInfo, kWarning, kError };
 

@@ -18,6 +18,7 @@ StopSignal::StopSignal() {
   action.sa_flags = SA_RESTART;
   sigaction(SIGINT, &action, &previous_interrupt_);
   sigaction(SIGTERM, &action, &previous_terminate_);
+  sigaction(SIGUSR1, &action, &previous_warning_);
   // Under nohup it must stay ignored.
   sigaction(SIGHUP, nullptr, &previous_hangup_);
   if (previous_hangup_.sa_handler != SIG_IGN) {
@@ -29,6 +30,7 @@ StopSignal::~StopSignal() {
   sigaction(SIGINT, &previous_interrupt_, nullptr);
   sigaction(SIGTERM, &previous_terminate_, nullptr);
   sigaction(SIGHUP, &previous_hangup_, nullptr);
+  sigaction(SIGUSR1, &previous_warning_, nullptr);
 }
 
 void StopSignal::note(int number) {

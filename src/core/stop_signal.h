@@ -11,8 +11,9 @@ class Interrupted : public std::exception {
   const char* what() const noexcept override { return "stopped by a signal"; }
 };
 
-// While it lives, SIGINT, SIGTERM and SIGHUP are noted instead of ending the process. Schedulers
-// send them more than once, so a repeat does not cut a save short either.
+// While it lives, SIGINT, SIGTERM, SIGHUP and SIGUSR1 (the usual warning of Slurm's --signal) are
+// noted instead of ending the process. Schedulers send them more than once, so a repeat does not
+// cut a save short either.
 class StopSignal {
  public:
   StopSignal();
@@ -31,6 +32,7 @@ class StopSignal {
   struct sigaction previous_interrupt_{};
   struct sigaction previous_terminate_{};
   struct sigaction previous_hangup_{};
+  struct sigaction previous_warning_{};
 };
 
 }  // namespace dalle

@@ -20,6 +20,14 @@ struct Footprint {
   double encoding = 0;  // before the pass, by an image tokenizer
   // Under a LoRA, as so many values of fp32. No checkpoint has it.
   double base_model = 0;
+  // The layers' matrices, which --shard_weights gathers one layer at a time.
+  struct Matrices {
+    double all = 0;
+    double layers = 0;
+    double of_a_layer = 0;
+    double largest = 0;
+  };
+  Matrices matrices;
 
   // A piece of a model that recomputation treats as one.
   struct Stage {

@@ -25,7 +25,8 @@ int ImageTokenModel::bucket_of(const Tensor& image_tokens) const {
 }
 
 Tensor ImageTokenModel::project(const Tensor& x, const Tensor& weight, const Tensor& bias) const {
-  const Tensor output = fast_linear(x, weight, bias);
+  const Tensor output =
+      is_sharded(weight) ? sharded_->project(x, weight, bias) : fast_linear(x, weight, bias);
   return lora_ ? lora_->adapt(output, x, weight) : output;
 }
 

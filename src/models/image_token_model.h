@@ -50,6 +50,17 @@ class TokenDecoder {
   virtual Tensor step(const Tensor& rows) = 0;
 };
 
+// The matrices of a model's layers, when a rank holds only a shard of each. The model's own tensors
+// for them then have a shape and no values.
+class ShardedMatrices {
+ public:
+  virtual ~ShardedMatrices() = default;
+
+  virtual bool contains(const Tensor& weight) const = 0;
+  // As fast_linear. It runs collectives, so a CUDA graph cannot replay it.
+  virtual Tensor project(const Tensor& x, const Tensor& weight, const Tensor& bias) = 0;
+};
+
 // A model of image tokens given a caption: all that training, evaluation and sampling know of a
 // model family. `text` is as for a Conditioner, and `image_tokens` is [batch, cells], or in any
 // aspect bucket [batch, rows, columns].
@@ -85,6 +96,12 @@ class ImageTokenModel : public torch::nn::Module {
   const std::shared_ptr<Lora>& lora() const { return lora_; }
   using Module::to;
   void to(torch::Device device, bool non_blocking = false) override;
+  // By layer, the weights that are used only through `project`, in their order of use.
+  virtual std::vector<std::vector<Tensor>> layer_matrices() const { return {}; }
+  // It may be null.
+  void set_sharded(std::shared_ptr<ShardedMatrices> sharded) { sharded_ = std::move(sharded); }
+  const std::shared_ptr<ShardedMatrices>& sharded() const { return sharded_; }
+  bool is_sharded(const Tensor& weight) const { return sharded_ && sharded_->contains(weight); }
   // One of its linear layers, with the adapters. `bias` may be undefined.
   Tensor project(const Tensor& x, const Tensor& weight, const Tensor& bias) const;
 
@@ -111,6 +128,7 @@ class ImageTokenModel : public torch::nn::Module {
  private:
   bool recomputes_ = false;
   std::shared_ptr<Lora> lora_;
+  std::shared_ptr<ShardedMatrices> sharded_;
 };
 
 }  // namespace dalle

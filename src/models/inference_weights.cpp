@@ -28,6 +28,9 @@ InferenceWeights::InferenceWeights(ImageTokenModel& model, std::optional<WeightF
   const torch::ScalarType autocast_type = AutocastScope::current_type(device);
   for (const torch::nn::Linear& layer : model.decoding_projections()) {
     const Tensor& weight = layer->weight;
+    if (model.is_sharded(weight)) {
+      continue;
+    }
     const void* key = weight.const_data_ptr();
     if (packs) {
       // The sums are in fp32 either way, so widening the weights would only double their size.
@@ -49,6 +52,9 @@ InferenceWeights::InferenceWeights(ImageTokenModel& model, std::optional<WeightF
 }
 
 Tensor InferenceWeights::project(const Tensor& x, const Tensor& weight, const Tensor& bias) const {
+  if (model_.is_sharded(weight)) {
+    return model_.project(x, weight, bias);
+  }
   const void* key = weight.const_data_ptr();
   const Tensor output =
       packed() ? packed_.at(key)(x, bias)

@@ -16,9 +16,12 @@ inline Milliseconds in_milliseconds(double seconds) {
   return std::chrono::ceil<Milliseconds>(std::chrono::duration<double>(seconds));
 }
 
-// The rendezvous store, through which the ranks find each other.
+// The rendezvous store, through which the ranks find each other. Returns when all have joined it.
 Store open_store(const Launch& launch, Milliseconds timeout);
 Backend connect_gloo(const Store& store, const Launch& launch, Milliseconds timeout);
+// For a group of some of the ranks of `launch`.
+Backend connect_gloo(const Store& store, const Launch& launch, Milliseconds timeout,
+                     const Launch& group);
 // Null in a build that had no NCCL headers.
 Backend connect_nccl(const Store& store, const Launch& launch, Milliseconds timeout);
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <future>
+#include <mutex>
 
 #include "core/error.h"
 #include "core/log.h"
@@ -11,6 +12,7 @@
 #include "core/stop_signal.h"
 #include "runtime/backends.h"
 #include "runtime/ranks.h"
+#include "runtime/wait_reporter.h"
 
 namespace dalle {
 namespace {
@@ -103,26 +105,22 @@ void Ranks::share_failure(const std::function<void()>& work) const {
   }
 }
 
-void Ranks::with_barrier(const std::function<void()>& work) const {
-  if (count() == 1) {
-    work();
-    return;
-  }
+void Ranks::with_heartbeat(const std::function<void()>& work,
+                           const std::function<bool(bool works)>& beat) const {
   std::promise<void> finished;
-  // Until all are done, a second thread sends the others a heartbeat while this one still works.
-  const auto keep_in_touch = [this, done = finished.get_future().share(),
+  const auto keep_in_touch = [&, done = finished.get_future().share(),
                               idleness = Idleness()]() mutable {
     const auto is_done = [&](double seconds) {
       return done.wait_for(in_milliseconds(seconds)) == std::future_status::ready;
     };
     try {
-      for (Tensor working = torch::ones({1}); working.item<float>() > 0; sum(working)) {
+      for (bool goes_on = true; goes_on;) {
         const bool works = !is_done(std::min(timeout_ / 4, 1.0));
         if (works && idleness.seconds() > timeout_) {
           throw RankLost(concat("this rank has stalled: it has done nothing for --rank_timeout ",
                                 timeout_, " s"));
         }
-        working.fill_(works ? 1 : 0);
+        goes_on = beat(works);
       }
     } catch (const RankLost& error) {
       if (!is_done(0)) {
@@ -137,6 +135,47 @@ void Ranks::with_barrier(const std::function<void()>& work) const {
   finished.set_value();
   in_touch.get();
   throw_first(failure);
+}
+
+void Ranks::with_barrier(const std::function<void()>& work) const {
+  if (count() == 1) {
+    work();
+    return;
+  }
+  Stopwatch waiting;
+  with_heartbeat(work, [&](bool works) {
+    const std::vector<int64_t> busy =
+        to_vector(gather(torch::tensor({works})).nonzero().select(1, 0));
+    waiting = works ? Stopwatch() : waiting;
+    reporter_->report_busy(busy, waiting.seconds());
+    return !busy.empty();
+  });
+}
+
+void Ranks::with_requests(const std::function<void(const Ask& ask)>& work,
+                          const Ask& answer) const {
+  enum Kind : uint8_t { kRequest, kHeartbeat, kDone };
+  std::mutex one_at_a_time;
+  // Returns rank 0's.
+  const auto pass = [&](Kind kind, const Request& request = {}) {
+    const std::scoped_lock lock(one_at_a_time);
+    const Tensor message = torch::tensor({int64_t{kind}, request[0], request[1]});
+    broadcast({message}, 0);
+    return to_vector(message);
+  };
+  if (is_rank_zero()) {
+    with_heartbeat([&] { work([&](const Request& request) { pass(kRequest, request); }); },
+                   [&](bool works) { return pass(works ? kHeartbeat : kDone)[0] != kDone; });
+    return;
+  }
+  const Stopwatch waiting;
+  for (std::vector<int64_t> message; (message = pass(kDone))[0] != kDone;) {
+    if (message[0] == kRequest) {
+      answer({message[1], message[2]});
+    }
+    reporter_->report_busy({0}, waiting.seconds());
+  }
+  throw_first(nullptr);
 }
 
 }  // namespace dalle

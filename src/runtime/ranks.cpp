@@ -1,5 +1,6 @@
 #include "runtime/ranks.h"
 
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/utils.h>
 
 #include "core/deadline.h"
@@ -7,21 +8,19 @@
 #include "core/log.h"
 #include "runtime/backends.h"
 #include "runtime/buckets.h"
+#include "runtime/wait_reporter.h"
 
 namespace dalle {
 
-Ranks::Ranks(const Launch& launch, double timeout) : launch_(launch), timeout_(timeout) {
+Ranks::Ranks(const Launch& launch, double timeout)
+    : launch_(launch), timeout_(timeout), launched_as_(launch) {
   if (count() == 1) {
     return;
   }
   try {
     store_ = open_store(launch, in_milliseconds(timeout));
-    // Gloo's own wait for a missing rank is longer than its timeout.
-    store_->set(concat("started/", rank()), std::string("1"));
-    for (int other = 0; other < count(); ++other) {
-      store_->wait({concat("started/", other)});
-    }
     on_cpu_ = connect_gloo(store_, launch, in_milliseconds(timeout));
+    reporter_ = std::make_shared<WaitReporter>(store_->clone(), launch, timeout);
   } catch (const InputError&) {
     throw;
   } catch (const std::exception& error) {
@@ -56,11 +55,27 @@ void Ranks::connect(torch::Device device) {
   log::info(concat("NCCL joins ", answers.item<float>(), " GPUs"));
 }
 
+std::unique_ptr<Ranks> Ranks::new_group(const std::string& name, int rank, int count) const {
+  auto group = std::make_unique<Ranks>(Launch{}, timeout_);
+  if (count > 1) {
+    group->launch_ = {.rank = rank, .ranks = count};
+    group->launched_as_ = launched_as_;
+    group->reporter_ = reporter_;
+    group->store_ = c10::make_intrusive<c10d::PrefixStore>(name, store_);
+    guarded([&] {
+      group->on_cpu_ =
+          connect_gloo(group->store_, launched_as_, in_milliseconds(timeout_), group->launch_);
+    });
+  }
+  return group;
+}
+
 c10d::Backend& Ranks::backend_for(const Tensor& tensor) const {
   return tensor.is_cuda() && on_gpu_ ? *on_gpu_ : *on_cpu_;
 }
 
 void Ranks::guarded(const std::function<void()>& collective, const Stopwatch& since_start) const {
+  const WaitReporter::Waiting waiting(reporter_.get());
   try {
     collective();
   } catch (const c10::OutOfMemoryError&) {
@@ -81,15 +96,61 @@ void Ranks::guarded(const std::function<void()>& collective, const Stopwatch& si
   }
 }
 
+Ranks::Wait Ranks::start(const std::function<c10::intrusive_ptr<c10d::Work>()>& collective) const {
+  c10::intrusive_ptr<c10d::Work> work;
+  const Stopwatch since_start;
+  guarded([&] { work = collective(); });
+  return [this, work, since_start] { guarded([&] { work->wait(); }, since_start); };
+}
+
 Ranks::Wait Ranks::start_sum(const Tensor& tensor) const {
   if (count() == 1) {
     return [] {};
   }
-  c10::intrusive_ptr<c10d::Work> work;
   std::vector<Tensor> tensors{tensor};
-  const Stopwatch since_start;
-  guarded([&] { work = backend_for(tensor).allreduce(tensors); });
-  return [this, work, since_start] { guarded([&] { work->wait(); }, since_start); };
+  return start([&] { return backend_for(tensor).allreduce(tensors); });
+}
+
+Ranks::Wait Ranks::start_all_gather(const Tensor& rows, const Tensor& own) const {
+  Tensor output = rows.view(-1);
+  Tensor input = own.view(-1);
+  if (count() == 1) {
+    output.copy_(input);
+    return [] {};
+  }
+  return start([&] { return backend_for(own)._allgather_base(output, input); });
+}
+
+Ranks::Wait Ranks::start_reduce_scatter(const Tensor& own, const Tensor& rows) const {
+  // Gloo's own reduce-scatter is an all-reduce, which sends twice as much.
+  const bool is_native = own.is_cuda() && on_gpu_;
+  Tensor input = rows.view(-1);
+  Tensor received = torch::empty_like(is_native ? own : input);
+  const Wait arrival = is_native
+                           ? start([&] { return on_gpu_->_reduce_scatter_base(received, input); })
+                           : start_all_to_all(received, input);
+  return [arrival, own, received, input] {
+    arrival();
+    for (const Tensor& term : received.view({-1, own.numel()}).unbind()) {
+      own.add_(term);
+    }
+  };
+}
+
+Ranks::Wait Ranks::start_all_to_all(Tensor received, Tensor rows) const {
+  if (count() == 1) {
+    received.copy_(rows);
+    return [] {};
+  }
+  std::vector<int64_t> equal_splits;
+  return start(
+      [&] { return backend_for(rows).alltoall_base(received, rows, equal_splits, equal_splits); });
+}
+
+Tensor Ranks::all_to_all(const Tensor& rows) const {
+  Tensor received = torch::empty_like(rows);
+  start_all_to_all(received, rows)();
+  return received;
 }
 
 void Ranks::broadcast(const std::vector<Tensor>& tensors, int source) const {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <functional>
+#include <memory>
 
 #include "core/launch.h"
 #include "core/progress.h"
@@ -9,9 +11,12 @@
 namespace c10d {
 class Backend;
 class Store;
+class Work;
 }  // namespace c10d
 
 namespace dalle {
+
+class WaitReporter;
 
 // Another rank has died, or has not answered in time. No further collective can run.
 class RankLost : public std::runtime_error {
@@ -42,10 +47,20 @@ class Ranks {
 
   // Before the first collective on that device. Ends the process if NCCL hangs while connecting.
   void connect(torch::Device device);
+  // A process group of `count` of these ranks, in which this one is `rank`. Those that give the
+  // same name join one. It must not outlive this.
+  std::unique_ptr<Ranks> new_group(const std::string& name, int rank, int count) const;
 
   // All-reduce: each rank's dense tensor becomes the sum of all.
   Wait start_sum(const Tensor& tensor) const;
   void sum(const Tensor& tensor) const { start_sum(tensor)(); }
+  // These three take dense tensors, of which `rows` has a row for each rank.
+  // All-gather: row r becomes rank r's `own`.
+  Wait start_all_gather(const Tensor& rows, const Tensor& own) const;
+  // Reduce-scatter: `own` gains this rank's row of every rank.
+  Wait start_reduce_scatter(const Tensor& own, const Tensor& rows) const;
+  // Row r of the result is this rank's row of rank r.
+  Tensor all_to_all(const Tensor& rows) const;
   // Each rank's tensors take the values of `source`'s.
   void broadcast(const std::vector<Tensor>& tensors, int source) const;
   // A CPU tensor of rank 0 takes the values of `source`'s. Only those two make this call.
@@ -59,6 +74,11 @@ class Ranks {
   // The same, as a barrier for work that may outlast the timeout. The others wait as long as this
   // thread keeps getting processor time. If one is lost meanwhile, this process gets SIGTERM.
   void with_barrier(const std::function<void()>& work) const;
+  // The same for work that rank 0 alone runs, but for which it needs the others. Each time that it
+  // calls `ask`, they call `answer`. Both may run collectives of other groups.
+  using Request = std::array<int64_t, 2>;
+  using Ask = std::function<void(const Request&)>;
+  void with_requests(const std::function<void(const Ask& ask)>& work, const Ask& answer) const;
 
   // Released names.
   bool leads() const { return is_rank_zero(); }
@@ -67,6 +87,12 @@ class Ranks {
 
  private:
   c10d::Backend& backend_for(const Tensor& tensor) const;
+  Wait start(const std::function<c10::intrusive_ptr<c10d::Work>()>& collective) const;
+  Wait start_all_to_all(Tensor received, Tensor rows) const;
+  // Runs `work`, and meanwhile calls `beat` on another thread, with whether it still runs, until
+  // that returns false.
+  void with_heartbeat(const std::function<void()>& work,
+                      const std::function<bool(bool works)>& beat) const;
   // Turns c10d's errors into RankLost.
   void guarded(const std::function<void()>& collective, const Stopwatch& since_start = {}) const;
   void throw_first(const std::exception_ptr& failure) const;
@@ -76,6 +102,8 @@ class Ranks {
   c10::intrusive_ptr<c10d::Store> store_;
   c10::intrusive_ptr<c10d::Backend> on_cpu_;
   c10::intrusive_ptr<c10d::Backend> on_gpu_;
+  Launch launched_as_;  // among all the run's ranks
+  std::shared_ptr<WaitReporter> reporter_;
 };
 
 // A launcher's rendezvous store (a TCPStore) for one machine's ranks, on a free loopback port.

@@ -7,9 +7,12 @@
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
+#include <future>
+
 #include "core/error.h"
 #include "core/files.h"
 #include "runtime/backends.h"
+#include "runtime/handshake.h"
 #include "runtime/ranks.h"
 
 namespace dalle {
@@ -95,14 +98,23 @@ Store open_store(const Launch& launch, Milliseconds timeout) {
   if (options.isServer && loopback) {
     listen_on_loopback(options);
   }
-  const auto store =
-      c10::make_intrusive<c10d::TCPStore>(loopback ? kLoopback : launch.address, options);
-  // A launcher's store outlives each run of a program that trains several models.
-  const int64_t run = store->add(concat("dalle/", launch.attempt, "/runs/", launch.rank), 1);
-  return c10::make_intrusive<c10d::PrefixStore>(concat("dalle/", launch.attempt, "/", run), store);
+  Handshake handshake(launch, timeout);
+  std::future<Store> connection = std::async(std::launch::async, [&]() -> Store {
+    return c10::make_intrusive<c10d::TCPStore>(loopback ? kLoopback : launch.address, options);
+  });
+  while (connection.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
+    handshake.report_missing_store();
+  }
+  const Store store = connection.get();
+  return c10::make_intrusive<c10d::PrefixStore>(handshake.join(*store), store);
 }
 
 Backend connect_gloo(const Store& store, const Launch& launch, Milliseconds timeout) {
+  return connect_gloo(store, launch, timeout, launch);
+}
+
+Backend connect_gloo(const Store& store, const Launch& launch, Milliseconds timeout,
+                     const Launch& group) {
   using Gloo = c10d::ProcessGroupGloo;
   const auto options = Gloo::Options::create(timeout);
   if (launch.local_ranks == launch.ranks || stays_on_loopback(launch)) {
@@ -114,7 +126,7 @@ Backend connect_gloo(const Store& store, const Launch& launch, Milliseconds time
   } else {
     options->devices = {Gloo::createDeviceForHostname(own_address(launch))};
   }
-  return c10::make_intrusive<Gloo>(store, launch.rank, launch.ranks, options);
+  return c10::make_intrusive<Gloo>(store, group.rank, group.ranks, options);
 }
 
 LoopbackRendezvousStore::LoopbackRendezvousStore() {

@@ -39,6 +39,9 @@ BatchSampler::BatchSampler(std::shared_ptr<const InferenceWeights> weights,
           torch::zeros({capacity.prompts, count_adapters(model_)}, first_logits_.options())),
       free_sequences_(capacity.sequences) {
   ImageTokenModel& model = weights->model();
+  if (model.sharded()) {
+    graphs_.set_recorder(nullptr);
+  }
   decoder_ = model.decoder(std::move(weights), capacity);
   std::iota(free_sequences_.rbegin(), free_sequences_.rend(), 0);
 }

@@ -32,6 +32,7 @@ class Janus final : public ImageTokenModel, private Conditioner {
                                const std::optional<NoiseKey>& noise) override;
   int64_t text_tokens_needed(const Tensor& text) const override;
 
+  std::vector<std::vector<Tensor>> layer_matrices() const override { return llama_->matrices(); }
   std::vector<torch::nn::Linear> decoding_projections() const override;
   std::unique_ptr<TokenDecoder> decoder(std::shared_ptr<const InferenceWeights> weights,
                                         TokenDecoder::Capacity capacity) override;

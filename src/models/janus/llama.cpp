@@ -95,13 +95,27 @@ std::vector<nn::Linear> Llama::projections() const {
   return layers;
 }
 
+std::vector<std::vector<Tensor>> Llama::matrices() const {
+  const std::vector<nn::Linear> all = projections();
+  std::vector<std::vector<Tensor>> layers(blocks_.size());
+  for (size_t index = 0; index < all.size(); ++index) {
+    layers[index * layers.size() / all.size()].push_back(all[index]->weight);
+  }
+  return layers;
+}
+
 Footprint Llama::footprint(int64_t positions, bool recomputes) const {
   const auto length = static_cast<double>(positions);
   const auto dim = static_cast<double>(options_.dim);
   const auto width = static_cast<double>(options_.heads * options_.dim_head);
   const auto hidden = static_cast<double>(options_.ff_dim);
   const double matrices = (4 * width + 3 * hidden) * dim;
-  Footprint total{.parameters = static_cast<double>(embedding_.numel()) + dim};
+  const auto depth = static_cast<double>(options_.depth);
+  Footprint total{.parameters = static_cast<double>(embedding_.numel()) + dim,
+                  .matrices = {.all = depth * matrices,
+                               .layers = depth,
+                               .of_a_layer = matrices,
+                               .largest = std::max(width, hidden) * dim}};
   for (int64_t layer = 0; layer < options_.depth; ++layer) {
     total.add({.parameters = matrices + 2 * dim,
                .multiply_adds = length * (matrices + length * width),

@@ -30,6 +30,8 @@ class Llama final : public torch::nn::Module {
   Tensor forward(Tensor x, const Tensor& positions, const LlamaPass& pass) const;
 
   std::vector<torch::nn::Linear> projections() const;
+  // Their weights, by layer.
+  std::vector<std::vector<Tensor>> matrices() const;
   torch::Device device() const { return norm_.device(); }
   Footprint footprint(int64_t positions, bool recomputes) const;
 

@@ -26,6 +26,16 @@ Block::Block(const TransformerOptions& options, const Blocks& earlier)
     : attention_(register_module("attention", make_half<Attention>(options, earlier, 0))),
       feed_forward_(register_module("feed_forward", make_half<FeedForward>(options, earlier, 1))) {}
 
+std::vector<Tensor> Block::matrices() const {
+  std::vector<Tensor> weights;
+  for (const auto& half : halves()) {
+    for (const torch::nn::Linear& layer : half->sublayer()->projections()) {
+      weights.push_back(layer->weight);
+    }
+  }
+  return weights;
+}
+
 std::array<Footprint::Stage, 2> Block::count(const TransformerOptions& options, int64_t layer) {
   const auto owns = [&](int64_t index) { return options.projection_owner(index) == index; };
   return {Residual::count(options, Attention::count(options), owns(2 * layer)),

@@ -17,6 +17,8 @@ class Block final : public torch::nn::Module {
     feed_forward_->forward(x, pass);
   }
   std::array<std::shared_ptr<Residual>, 2> halves() const { return {attention_, feed_forward_}; }
+  // Those of shared sub-layers too.
+  std::vector<Tensor> matrices() const;
 
  private:
   std::shared_ptr<Residual> attention_;

@@ -29,6 +29,22 @@ Footprint count_blocks(const TransformerOptions& options, bool recomputes) {
   return blocks;
 }
 
+Footprint::Matrices count_matrices(const TransformerOptions& options) {
+  Footprint::Matrices matrices{.layers = static_cast<double>(options.depth)};
+  for (int64_t layer = 0; layer < options.depth; ++layer) {
+    const std::array<Footprint::Stage, 2> halves = Block::count(options, layer);
+    matrices.of_a_layer = halves[0].multiply_adds + halves[1].multiply_adds;
+    for (int half = 0; half < 2; ++half) {
+      const bool is_owned = options.projection_owner(2 * layer + half) == 2 * layer + half;
+      matrices.all += is_owned ? halves[half].multiply_adds : 0;
+    }
+  }
+  matrices.largest =
+      static_cast<double>(options.dim * std::max(2 * options.feed_forward_width(),
+                                                 3 * options.heads * options.dim_head));
+  return matrices;
+}
+
 }  // namespace
 
 int64_t count_parameters(const TransformerOptions& options, const TokenSpace& tokens) {
@@ -80,6 +96,7 @@ Footprint footprint_of(const TransformerOptions& options, const TokenSpace& toke
   const int64_t text_classes = count_text_classes(options, tokens);
   footprint.scratch = kChunkRows * static_cast<double>(std::max(text_classes, tokens.image_tokens));
   footprint.parameters = static_cast<double>(count_parameters(options, tokens));
+  footprint.matrices = count_matrices(options);
   footprint.frozen =
       options.text_encoder ? static_cast<double>(count_values(*options.text_encoder)) : 0;
   footprint.flops =

@@ -47,6 +47,9 @@ struct TransformerOptions {
   std::vector<std::string> aspect_buckets;
   double token_noise = 0;
   bool pooled_text = false;
+  // With --shard_weights: takes the values of each block's matrices as soon as the block is built,
+  // so that they never all exist. A checkpoint's weights are then mapped, and not copied.
+  std::function<void(const Tensor& matrix)> take_matrix;
 
   void declare(OptionSet& options);
 

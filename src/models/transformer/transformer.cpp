@@ -84,6 +84,9 @@ Transformer::Transformer(const TransformerOptions& options, const TokenSpace& to
   for (int64_t layer = 0; layer < options.depth; ++layer) {
     blocks_.push_back(
         layers->register_module(std::to_string(layer), std::make_shared<Block>(options, blocks_)));
+    if (options.take_matrix) {
+      std::ranges::for_each(blocks_.back()->matrices(), options.take_matrix);
+    }
   }
   final_norm_ = register_module("final_norm", std::make_shared<Norm>(options.dim));
   add_heads();
@@ -214,7 +217,9 @@ NormedStream Transformer::run_recomputing(Tensor x, const Pass& pass) const {
 
 std::vector<Tensor> Transformer::trained_weights(const Residual& half) const {
   if (!lora()) {
-    return half.weights();
+    std::vector<Tensor> weights = half.weights();
+    std::erase_if(weights, [this](const Tensor& weight) { return is_sharded(weight); });
+    return weights;
   }
   std::vector<Tensor> weights;
   for (const nn::Linear& layer : half.sublayer()->projections()) {
@@ -231,6 +236,12 @@ ImageTokenModel::Sizes Transformer::sizes() const {
   return {.head_dim = options_.dim_head,
           .cache_width = 2 * options_.depth * options_.heads * options_.dim_head,
           .logits = tokens_.text_tokens + options_.text_seq_len + tokens_.image_tokens};
+}
+
+std::vector<std::vector<Tensor>> Transformer::layer_matrices() const {
+  std::vector<std::vector<Tensor>> layers(blocks_.size());
+  std::ranges::transform(blocks_, layers.begin(), &Block::matrices);
+  return layers;
 }
 
 std::vector<nn::Linear> Transformer::decoding_projections() const {

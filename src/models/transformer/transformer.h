@@ -42,6 +42,7 @@ class Transformer : public ImageTokenModel {
                                const std::optional<NoiseKey>& noise) override;
   int64_t text_tokens_needed(const Tensor& text) const override;
 
+  std::vector<std::vector<Tensor>> layer_matrices() const override;
   std::vector<torch::nn::Linear> decoding_projections() const override;
   std::unique_ptr<TokenDecoder> decoder(std::shared_ptr<const InferenceWeights> weights,
                                         TokenDecoder::Capacity capacity) override;

@@ -2,8 +2,7 @@
 
 #include <torch/nn/modules/conv.h>
 
-#include "models/vae/image_tokenizer.h"
-#include "runtime/tensor.h"
+#include "models/vae/trainable_tokenizer.h"
 
 namespace dalle {
 
@@ -18,20 +17,29 @@ struct OpenAiVaeOptions {
   int64_t image_width = 0;
 
   void declare(OptionSet& options);
+  // An InputError if the size cannot be halved three times.
+  ImageGeometry geometry() const;
 };
 
 // The discrete VAE of the DALL-E paper: four groups of bottleneck blocks each way.
-class OpenAiVae final : public ImageTokenizer {
+class OpenAiVae final : public TrainableTokenizer {
  public:
   static constexpr std::string_view kType = "openai";
   static constexpr int kGroups = 4;
 
   explicit OpenAiVae(const OpenAiVaeOptions& options);
+  // The published code's first weights, which keep the variance from layer to layer.
+  void reset_parameters();
 
-  ImageGeometry geometry() const override;
+  ImageGeometry geometry() const override { return options_.geometry(); }
   std::string type() const override { return std::string(kType); }
   OptionValues settings() const override { return stored_values(options_); }
   Tensor code_vectors() const override { return decoder_.input->weight.flatten(1).t(); }
+
+  // The paper's: logit-Laplace on a relaxed draw, and the KL term.
+  VaeLoss loss(const Tensor& pixels, const VaeLossOptions& options, double temperature,
+               const NoiseKey& noise) override;
+  Tensor last_weight() const override { return decoder_.output->weight; }
 
  private:
   struct Block {
@@ -50,12 +58,16 @@ class OpenAiVae final : public ImageTokenizer {
 
   std::vector<Block> add_blocks(torch::nn::Module& parent, Direction direction) const;
   // From the input convolution's result to the output convolution's.
-  Tensor run(const Half& half, Tensor x, Direction direction) const;
+  Tensor run(const Half& half, Tensor x, Direction direction, bool recomputes = false) const;
+  Tensor run_block(const Half& half, int64_t index, Tensor x, Direction direction) const;
+  // [batch, num_tokens, rows, columns]
+  Tensor logits(const Tensor& pixels, bool recomputes = false) const;
 
   OpenAiVaeOptions options_;
-  Grid grid_;
   Half encoder_;
   Half decoder_;
 };
+
+Footprint footprint_of(const OpenAiVaeOptions& options, const VaeLossOptions& loss);
 
 }  // namespace dalle

@@ -5,6 +5,7 @@
 #include "checkpoint/models.h"
 #include "runtime/autocast.h"
 #include "runtime/op_table.h"
+#include "train/sharding/sharded_model.h"
 
 namespace dalle {
 namespace {
@@ -12,10 +13,11 @@ namespace {
 constexpr const char* kAdversaryPrefix = "adversary_optimizer.";
 
 // One seed gives all ranks the same weights only if their processors round alike.
-Task& with_rank_zero_weights(Task& task, const Ranks& ranks) {
+Task& with_rank_zero_weights(Task& task, const RunSetup& setup) {
+  const Ranks& ranks = *setup.ranks;
   for (const torch::nn::Module* model : {&task.trained_model(), task.adversary()}) {
     if (model != nullptr) {
-      ranks.broadcast(model->parameters(), 0);
+      ranks.broadcast(setup.sharded ? std::vector<Tensor>{} : model->parameters(), 0);
       ranks.broadcast(model->buffers(), 0);
     }
   }
@@ -26,12 +28,14 @@ Optimizer make_optimizer(const torch::nn::Module& model, const OptimizerOptions&
                          const std::string& prefix, const fs::path& offload_folder,
                          const RunSetup& setup) {
   const ScalingOptions& scaling = setup.options.scaling;
-  return {model,
-          options,
-          setup.runtime.compute_type == torch::kHalf,
-          prefix,
-          {.shared_among = scaling.shard_optimizer ? setup.ranks : &Ranks::alone(),
-           .offload_folder = scaling.offload_optimizer ? offload_folder : ""}};
+  return {
+      model,
+      options,
+      setup.runtime.compute_type == torch::kHalf,
+      prefix,
+      {.shared_among = scaling.shard_optimizer && !setup.sharded ? setup.ranks : &Ranks::alone(),
+       .offload_folder = scaling.offload_optimizer ? offload_folder : "",
+       .shards = setup.sharded ? &setup.sharded->shards() : nullptr}};
 }
 
 void backward(const Tensor& loss, const Optimizer& optimizer, GradientSum& sum, bool is_last) {
@@ -57,14 +61,17 @@ LaunchMode LaunchMode::of(const RunSetup& setup) {
 
 Engine::Engine(Task& task, const SharedBatch& batch, const RunSetup& setup,
                const fs::path& offload_folder, const LaunchMode& mode)
-    : task_(with_rank_zero_weights(task, *setup.ranks)),
+    : task_(with_rank_zero_weights(task, setup)),
       batch_(batch),
       setup_(setup),
       options_(setup.options),
+      sharded_(setup.sharded.get()),
       optimizer_(make_optimizer(task.trained_model(), options_.optimizer, "optimizer.",
                                 offload_folder, setup)),
-      gradients_(task.trained_model(), *setup.ranks),
-      average_(task.trained_model(), options_.ema_decay),
+      gradients_(task.trained_model(), setup.sharded ? Ranks::alone() : *setup.ranks),
+      average_(setup.sharded ? sharded_->shards().named_values()
+                             : task.trained_model().named_parameters().pairs(),
+               options_.ema_decay),
       plateau_(setup.runtime.device),
       loss_(torch::zeros({}, setup.runtime.device)),
       grad_norm_(torch::zeros({}, setup.runtime.device)),
@@ -77,12 +84,18 @@ Engine::Engine(Task& task, const SharedBatch& batch, const RunSetup& setup,
     adversary_gradients_.emplace(*adversary, *setup.ranks);
   }
   if (setup.resumed) {
-    load(*setup.resumed);
+    load(setup.sharded ? sharded_->state().own_part(*setup.resumed) : *setup.resumed);
+  }
+  if (setup.sharded) {
+    Checkpoint own(CheckpointKind::kDalle);
+    save_own_state(own);
+    sharded_->state().hold(own);
   }
   // Another task might change its weights behind the optimizer's back. Recomputation is there to
   // save memory, and so casts each weight as it needs it.
   if (capturable_ != nullptr && runtime.compute_type != torch::kFloat &&
-      has_kernel(Op::kLinear, runtime.device) && !options_.scaling.activation_checkpointing) {
+      has_kernel(Op::kLinear, runtime.device) && !options_.scaling.activation_checkpointing &&
+      !setup.sharded) {
     optimizer_.keep_current(copies_.emplace(task.trained_model(), runtime.compute_type));
   }
   if (mode.staged && capturable_ != nullptr && capturable_->has_fixed_shapes()) {
@@ -122,6 +135,9 @@ void Engine::run_part(const Batch& rows, int64_t step, NoiseKey noise, const Par
   const BatchShare& share = batch_.share();
   noise.seed = derive_seed(setup_.seed, "training");
   noise.first_sample += part.index * share.batch_size + share.first();
+  if (sharded_ != nullptr) {
+    sharded_->begin_pass();
+  }
   const TaskLoss loss = [&] {
     const AutocastScope precision(setup_.runtime.device, setup_.runtime.compute_type);
     const WeightCopies::Scope narrow_weights(copies_ ? &*copies_ : nullptr);
@@ -131,6 +147,9 @@ void Engine::run_part(const Batch& rows, int64_t step, NoiseKey noise, const Par
                         static_cast<double>(options_.ga_steps);
   const Tensor weighted = loss.total * weight;
   backward(weighted, optimizer_, gradients_, part.is_last);
+  if (sharded_ != nullptr) {
+    sharded_->end_pass(part.is_last);
+  }
   coming_loss_ = coming_loss_.defined() ? coming_loss_ + weighted.detach() : weighted.detach();
   adversary_learns_ = loss.adversary.defined();
   if (adversary_learns_) {
@@ -235,7 +254,26 @@ Metrics Engine::optimizer_metrics() const {
           {"loss_scale", optimizer_.loss_scale()}};
 }
 
+void Engine::on_rank_zero(const std::function<void()>& work) {
+  if (sharded_ != nullptr) {
+    sharded_->on_rank_zero(work);
+  } else {
+    setup_.ranks->with_barrier(setup_.ranks->is_rank_zero() ? work : [] {});
+  }
+}
+
+void Engine::evaluate_on_rank_zero(const std::function<void()>& work) {
+  if (setup_.ranks->is_rank_zero()) {
+    on_rank_zero(work);
+  } else {
+    average_.with_average([&] { on_rank_zero(work); });
+  }
+}
+
 void Engine::without_learning(const std::function<void()>& work) {
+  if (sharded_ != nullptr) {
+    sharded_->gather_resident();
+  }
   if (graphs_) {
     graphs_->drop();
   }
@@ -249,16 +287,35 @@ Metrics Engine::evaluate(int64_t step, const fs::path& preview) {
     probed->set_step(step);
   }
   Metrics results;
-  without_learning([&] { average_.with_average([&] { results = task_.evaluate(preview); }); });
+  average_.with_average([&] { without_learning([&] { results = task_.evaluate(preview); }); });
   return results;
 }
 
 void Engine::save_weights(Checkpoint& checkpoint) {
-  average_.with_average([&] { task_.save(checkpoint); });
+  save_own_weights(checkpoint);
+  if (sharded_ != nullptr) {
+    sharded_->defer_tensors(checkpoint, /*are_finite=*/true);
+  }
 }
 
 void Engine::save(Checkpoint& checkpoint) {
-  save_weights(checkpoint);
+  save_own_state(checkpoint);
+  if (sharded_ != nullptr) {
+    sharded_->defer_tensors(checkpoint, sharded_->state().is_finite());
+  }
+}
+
+void Engine::save_own_weights(Checkpoint& checkpoint) {
+  average_.with_average([&] {
+    task_.save(checkpoint);
+    if (sharded_ != nullptr) {
+      sharded_->state().put_weights(checkpoint);
+    }
+  });
+}
+
+void Engine::save_own_state(Checkpoint& checkpoint) {
+  save_own_weights(checkpoint);
   average_.save(checkpoint);
   optimizer_.save(checkpoint);
   if (adversary_optimizer_) {

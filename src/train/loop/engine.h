@@ -39,7 +39,7 @@ class Engine {
   // These two change no weight. A step that replays does all its work in `update_weights`.
   void add_gradients(const Batch& rows, const Position& position, const Part& part);
   void prepare_update(const Position& position);
-  // Unless the optimizer is sharded, it needs no other rank.
+  // Unless something is sharded, it needs no other rank.
   void update_weights(const Position& position);
   // If that has thrown: whether some weights may have changed.
   bool has_begun_update() const { return has_begun_update_; }
@@ -54,15 +54,24 @@ class Engine {
   const Tensor& last_grad_norm() const { return grad_norm_; }
   const std::optional<StepGraphs>& graphs() const { return graphs_; }
 
-  // These three are for one rank alone.
+  // Rank 0 runs `work`, while the others wait, and send it any shards that it needs.
+  void on_rank_zero(const std::function<void()>& work);
+  // The same for work that uses only the average of the weights.
+  void evaluate_on_rank_zero(const std::function<void()>& work);
+
+  // These three are for one rank alone, and with sharded weights only for such work.
   void without_learning(const std::function<void()>& work);
   Metrics evaluate(int64_t step, const fs::path& preview);
   void save_weights(Checkpoint& checkpoint);
-  // Rank 0's is the whole state. Unless the optimizer is sharded, it needs no other rank.
+  // Rank 0's is the whole state. Unless something is sharded, it needs no other rank. With sharded
+  // weights, it must be written within `on_rank_zero`.
   void save(Checkpoint& checkpoint);
 
  private:
   void load(const Checkpoint& checkpoint);
+  // With sharded weights, these two save this rank's shards.
+  void save_own_weights(Checkpoint& checkpoint);
+  void save_own_state(Checkpoint& checkpoint);
   // What a graph captures.
   void run_part(const Batch& rows, int64_t step, NoiseKey noise, const Part& part);
   void run_staged_parts(int64_t step);
@@ -77,6 +86,7 @@ class Engine {
   const SharedBatch& batch_;
   const RunSetup& setup_;
   const TrainOptions& options_;
+  ShardedModel* sharded_;  // may be null
   std::optional<WeightCopies> copies_;
   Optimizer optimizer_;
   GradientSum gradients_;

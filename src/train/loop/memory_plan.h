@@ -16,9 +16,10 @@ struct MemoryPlan {
   double checkpoint = 0;   // the copy that is written in the background, beyond freed room
   double host_copy = 0;    // beside a GPU: that copy
   double pinned = 0;       // beside a GPU: offloaded state
+  double gathered = 0;  // with sharded weights: those that are whole for now, and their gradients
 
   double total() const {
-    return program + weights + gradients + optimizer + activations + checkpoint;
+    return program + weights + gradients + optimizer + activations + checkpoint + gathered;
   }
   // What rank 0's machine needs beside its GPUs. Only rank 0 saves.
   double host(int local_ranks) const { return host_copy + local_ranks * pinned; }
@@ -33,6 +34,9 @@ struct PlannedRun {
 };
 
 MemoryPlan plan_memory(const PlannedRun& run);
+
+// By each rank, in one step.
+double bytes_sent(const PlannedRun& run);
 
 // What --dry_run prints.
 std::string describe_plan(const PlannedRun& run);

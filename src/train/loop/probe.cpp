@@ -53,7 +53,7 @@ std::optional<double> Probe::measure_alone(int64_t step) const {
 
 std::optional<double> Probe::measure(int64_t step) const {
   std::optional<double> own;
-  ranks_.with_barrier([&] { own = ranks_.is_rank_zero() ? measure_alone(step) : std::nullopt; });
+  engine_.on_rank_zero([&] { own = measure_alone(step); });
   const Tensor shared =
       ranks_.gather(torch::tensor({own ? 1.0 : 0.0, own.value_or(0)}, torch::kDouble))[0];
   return shared[0].item<double>() == 1 ? std::optional(shared[1].item<double>()) : std::nullopt;

@@ -6,7 +6,9 @@
 #include "data/source_options.h"
 #include "ops/kernel_choice.h"
 #include "runtime/memory.h"
+#include "train/loop/gpu_models.h"
 #include "train/loop/memory_plan.h"
+#include "train/sharding/sharded_model.h"
 
 namespace dalle {
 
@@ -49,7 +51,8 @@ TrainResult RunStart::prepare_and_train(TrainOptions& options, RuntimeOptions& r
                 .stored_options = run.stored_options_,
                 .resumed = std::exchange(run.resumed_, std::nullopt),
                 .ranks = &ranks,
-                .schedule_steps_given = schedule_steps_given});
+                .schedule_steps_given = schedule_steps_given,
+                .sharded = run.sharded_});
 }
 
 std::optional<Checkpoint>& RunStart::open_folder(CheckpointKind kind, const fs::path& source,
@@ -70,6 +73,12 @@ std::optional<Checkpoint>& RunStart::open_folder(CheckpointKind kind, const fs::
 }
 
 const Runtime& RunStart::open_device() {
+  if (const ScalingOptions& scaling = options_.scaling; !scaling.gpu_model.empty()) {
+    if (!scaling.dry_run) {
+      throw InputError("--gpu_model is only for --dry_run. Leave it out to train.");
+    }
+    return runtime_ = planned_runtime(scaling.gpu_model, runtime_options_);
+  }
   if (ranks_.count() > 1) {
     runtime_options_.device = device_of_rank(runtime_options_.device, launch_.local_rank);
   }
@@ -114,6 +123,14 @@ bool RunStart::goes_ahead(const Footprint& footprint, const ImageGeometry& pictu
                      format_bytes(room), ". ", kMemoryAdvice));
   }
   return true;
+}
+
+const std::shared_ptr<ShardedModel>& RunStart::shard_weights() {
+  const auto degree = static_cast<int>(options_.scaling.weight_shards(ranks_.count()));
+  if (degree > 1 && !sharded_) {
+    sharded_ = std::make_shared<ShardedModel>(ranks_, degree, runtime_);
+  }
+  return sharded_;
 }
 
 void RunStart::set_task(std::unique_ptr<Task> task, OptionValues stored_options) {

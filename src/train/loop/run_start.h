@@ -22,6 +22,8 @@ class RunStart {
   TrainingData* open_data(const fs::path& path, bool captioned);
   // False after printing a dry run's plan. An InputError if the host's memory is too small.
   bool goes_ahead(const Footprint& footprint, const ImageGeometry& pictures) const;
+  // Null unless --shard_weights has several ranks to use. The model must then be built with it.
+  const std::shared_ptr<ShardedModel>& shard_weights();
   void set_task(std::unique_ptr<Task> task, OptionValues stored_options);
 
   const RunFolder& folder() const { return *folder_; }
@@ -38,6 +40,7 @@ class RunStart {
   std::optional<Checkpoint> resumed_;
   Runtime runtime_;
   std::unique_ptr<TrainingData> data_;
+  std::shared_ptr<ShardedModel> sharded_;
   std::unique_ptr<Task> task_;
   OptionValues stored_options_;
 };

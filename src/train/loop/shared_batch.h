@@ -33,6 +33,10 @@ class SharedBatch {
 
   Tensor mean(const Tensor& own_mean) const { return sum(own_mean.detach() * share_.fraction()); }
 
+  int64_t max(int64_t own) const {
+    return ranks_->gather(torch::tensor({own})).max().item<int64_t>();
+  }
+
   // [own rows, ...] -> [batch, ...], for a loss of the whole batch that every rank computes. The
   // trainer weighs that loss by the rank's fraction; the own rows' gradient makes up for it.
   Tensor all_rows(const Tensor& own_rows) const {

@@ -9,6 +9,7 @@
 #include "train/loop/loading_monitor.h"
 #include "train/loop/position.h"
 #include "train/output/saver.h"
+#include "train/sharding/sharded_model.h"
 
 namespace dalle {
 namespace {
@@ -38,7 +39,8 @@ class Trainer {
                 .setup = setup_,
                 .position = position_,
                 .monitor = monitor_,
-                .state = [this] { return current_state(); }}),
+                .state = [this] { return current_state(); },
+                .engine = engine_}),
         files_(saver_.files()),
         progress_({.unit = "step",
                    .first = start.step,
@@ -53,7 +55,7 @@ class Trainer {
   TrainResult run() {
     const StopSignal stop_signal;
     const bool is_over = position_.step >= last_step_ || seconds_left() <= 0;
-    on_rank_zero([&] {
+    engine_.evaluate_on_rank_zero([&] {
       if (files_->lacks_score_at(position_.step, is_due(options_.eval_every, is_over))) {
         files_->evaluate(engine_, monitor_, position_.step, is_over);
       }
@@ -206,7 +208,8 @@ class Trainer {
     if (!evaluates || stopped || saver_.has_diverged(last)) {
       return last;
     }
-    on_rank_zero([&] { files_->evaluate(engine_, monitor_, position_.step, last); });
+    engine_.evaluate_on_rank_zero(
+        [&] { files_->evaluate(engine_, monitor_, position_.step, last); });
     if (last || !is_out_of_patience()) {
       return last;
     }
@@ -223,10 +226,6 @@ class Trainer {
   bool is_out_of_patience() const {
     return options_.patience > 0 &&
            rank_zero_says(files_ != nullptr && files_->is_out_of_patience());
-  }
-
-  void on_rank_zero(const std::function<void()>& work) const {
-    ranks_.with_barrier(ranks_.is_rank_zero() ? work : [] {});
   }
 
   int64_t skipped_steps() const {
@@ -352,11 +351,15 @@ TrainResult train(Task& task, TrainingData& data, const RunFolder& folder, RunSe
                 {"first step", concat(start.step)},
                 {"last step", concat(start.last_step(setup.options))},
                 {"max_time", concat(setup.options.max_time.value_or(0))},
+                {"shard_degree", concat(setup.options.scaling.shard_degree.value_or(0))},
                 {"a callback", setup.options.on_log ? "yes" : "no"},
                 {"a prior", setup.options.prior_folder.empty() ? "no" : "yes"},
                 {"device", c10::DeviceTypeName(setup.runtime.device.type(), /*lower_case=*/true)},
                 {"compute type", c10::toString(setup.runtime.compute_type)}});
   require_same(*setup.ranks, facts);
+  if (setup.sharded) {
+    setup.sharded->connect();
+  }
   return Trainer(task, data, folder, std::move(setup), start).run();
 }
 

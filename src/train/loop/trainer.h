@@ -7,9 +7,11 @@
 
 namespace dalle {
 
+class ShardedModel;
+
 struct TrainResult {
   int64_t step = 0;
-  int stop_signal = 0;  // SIGINT or SIGTERM if one ended the run
+  int stop_signal = 0;  // if a signal ended the run
   fs::path checkpoint;
 };
 
@@ -22,6 +24,8 @@ struct RunSetup {
   const Ranks* ranks = &Ranks::alone();
   // If not, it came from the epochs or from `resumed`.
   bool schedule_steps_given = true;
+  // With --shard_weights and several ranks.
+  std::shared_ptr<ShardedModel> sharded;
 };
 
 // The one training loop, which every rank runs. Returns with everything saved.

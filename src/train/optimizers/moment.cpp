@@ -20,7 +20,8 @@ int64_t blocks_for(int64_t values) {
 Moment::Moment(const Tensor& weight, Kind kind, const Storage& storage)
     : weight_(weight.detach()),
       kind_(kind),
-      is_offloaded_(!storage.offload_folder.empty() && weight.numel() >= kLeastValues) {
+      whole_size_(storage.whole_size.value_or(weight.numel())),
+      is_offloaded_(!storage.offload_folder.empty() && whole_size_ >= kLeastValues) {
   const auto zeros = [&](at::IntArrayRef shape, torch::ScalarType type) {
     const torch::TensorOptions options = weight_.options().dtype(type);
     if (!storage.is_held) {
@@ -29,7 +30,7 @@ Moment::Moment(const Tensor& weight, Kind kind, const Storage& storage)
     return is_offloaded_ ? offloaded_zeros(shape, options, storage.offload_folder)
                          : torch::zeros(shape, options);
   };
-  if (storage.in_8_bits && weight.numel() >= kLeastValues) {
+  if (storage.in_8_bits && whole_size_ >= kLeastValues) {
     const int64_t blocks = blocks_for(weight.numel());
     codes_ = zeros({blocks, kBlock}, kind == Kind::kMean ? torch::kChar : torch::kByte);
     scales_ = zeros({blocks, 1}, torch::kFloat);
@@ -110,7 +111,9 @@ bool Moment::is_in(const Checkpoint& checkpoint, const std::string& name) {
 void Moment::load(const Checkpoint& checkpoint, const std::string& name) const {
   const bool stored_in_8_bits = checkpoint.has_tensor(name + ".codes");
   const bool converts = stored_in_8_bits != codes_.defined();
-  const Moment source = converts ? Moment(weight_, kind_, {.in_8_bits = stored_in_8_bits}) : *this;
+  const Moment source =
+      converts ? Moment(weight_, kind_, {.in_8_bits = stored_in_8_bits, .whole_size = whole_size_})
+               : *this;
   for (const auto& [key, tensor] : source.tensors(name)) {
     checkpoint.load_tensor(key, tensor);
   }

@@ -20,8 +20,9 @@ class Moment {
 
   struct Storage {
     bool in_8_bits = false;
-    fs::path offload_folder;  // empty for none
-    bool is_held = true;      // or else another rank has it, and this only its shape
+    fs::path offload_folder;            // empty for none
+    bool is_held = true;                // or else another rank has it, and this only its shape
+    std::optional<int64_t> whole_size;  // if the weight is a shard of a larger one
   };
 
   Moment(const Tensor& weight, Kind kind, const Storage& storage);
@@ -47,6 +48,7 @@ class Moment {
  private:
   Tensor weight_;
   Kind kind_;
+  int64_t whole_size_;
   bool is_offloaded_;
   Tensor values_;  // the weight's shape; or else these two
   Tensor codes_;   // [blocks, kBlock]

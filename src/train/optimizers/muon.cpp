@@ -8,8 +8,26 @@
 
 #include "ops/update.h"
 #include "ops/weight_copies.h"
+#include "runtime/ranks.h"
 
 namespace dalle {
+namespace {
+
+// `shards` is [count, a shard's length], of matrices with so many rows and values. Each matrix goes
+// to one rank, which orthogonalises it whole and sends the shards back.
+Tensor orthogonalised_shards(const Tensor& shards, int64_t rows, int64_t size, const Ranks& ranks) {
+  const int64_t each = (shards.size(0) + ranks.count() - 1) / ranks.count();
+  const Tensor by_owner =
+      torch::constant_pad_nd(shards, {0, 0, 0, each * ranks.count() - shards.size(0)})
+          .view({ranks.count(), each, -1});
+  const Tensor own = ranks.all_to_all(by_owner).transpose(0, 1).flatten(1).contiguous();
+  const Tensor matrices = own.narrow(1, 0, size).unflatten(1, {rows, -1});
+  matrices.copy_(orthogonalised(matrices));
+  return ranks.all_to_all(own.unflatten(1, {ranks.count(), -1}).transpose(0, 1).contiguous())
+      .flatten(0, 1);
+}
+
+}  // namespace
 
 std::set<std::string> hidden_matrix_names(const torch::nn::Module& model) {
   namespace nn = torch::nn;
@@ -49,8 +67,8 @@ Tensor orthogonalised(const Tensor& matrices) {
   return x;
 }
 
-void Muon::add(const Tensor& weight, const Tensor& momentum) {
-  by_shape_[weight.sizes().vec()].push_back(weights_.size());
+void Muon::add(const Tensor& weight, const Tensor& momentum, at::IntArrayRef shape) {
+  by_shape_[shape.vec()].push_back(weights_.size());
   weights_.push_back(weight);
   momenta_.push_back(momentum);
 }
@@ -68,12 +86,14 @@ void Muon::step(at::TensorList gradients, const Step& step) const {
                   .divisor = step.divisor.to(scalars),
                   .skips = step.finite.logical_not().to(scalars)};
   for (const auto& [shape, all] : by_shape_) {
-    const int64_t size = weights_[all[0]].numel();
-    const auto most = static_cast<size_t>(std::max<int64_t>(kMaxAtOnce / size, 1));
+    const int64_t size = c10::multiply_integers(shape);
+    const Ranks* ranks = step.sharded_among;
+    const auto most = static_cast<size_t>(ranks == nullptr ? std::max<int64_t>(kMaxAtOnce / size, 1)
+                                                           : ranks->count());
     pass.matrix_factor = kAdamSize * std::sqrt(std::max(shape[0], size / shape[0]));
     for (size_t first = 0; first < all.size(); first += most) {
       const std::span indices = std::span(all).subspan(first, std::min(most, all.size() - first));
-      const Tensor directions = torch::empty({std::ssize(indices), shape[0], size / shape[0]},
+      const Tensor directions = torch::empty({std::ssize(indices), weights_[all[0]].numel()},
                                              scalars.dtype(step.product_type));
       std::vector<UpdateTensors> tensors;
       for (const size_t index : indices) {
@@ -85,7 +105,9 @@ void Muon::step(at::TensorList gradients, const Step& step) const {
       pass.rule = UpdateRule::kMuonMomentum;
       update(tensors, pass);
 
-      const Tensor updates = orthogonalised(directions).contiguous();
+      const Tensor updates =
+          ranks == nullptr ? orthogonalised(directions.unflatten(1, {shape[0], -1})).contiguous()
+                           : orthogonalised_shards(directions, shape[0], size, *ranks);
       for (int64_t place = 0; UpdateTensors& one : tensors) {
         one = {.weight = one.weight,
                .matrix = updates[place++],

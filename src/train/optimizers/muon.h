@@ -9,6 +9,7 @@
 
 namespace dalle {
 
+class Ranks;
 class WeightCopies;
 
 // The weights of linear layers and convolutions, but not those of heads or of very thin layers.
@@ -31,9 +32,12 @@ class Muon {
     torch::ScalarType product_type = torch::kFloat;
     Tensor rate_factor;  // on the device; may be undefined
     const WeightCopies* copies = nullptr;
+    const Ranks* sharded_among = nullptr;  // if the weights are shards
   };
 
-  void add(const Tensor& weight, const Tensor& momentum);
+  void add(const Tensor& weight, const Tensor& momentum) { add(weight, momentum, weight.sizes()); }
+  // For a shard of a weight of this shape.
+  void add(const Tensor& weight, const Tensor& momentum, at::IntArrayRef shape);
 
   // The gradients are in the order of `add`. Does not wait for the device.
   void step(at::TensorList gradients, const Step& step) const;

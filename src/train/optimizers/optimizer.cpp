@@ -7,6 +7,7 @@
 #include "ops/update.h"
 #include "ops/weight_copies.h"
 #include "runtime/deterministic.h"
+#include "train/sharding/weight_shards.h"
 
 namespace dalle {
 namespace {
@@ -87,7 +88,8 @@ Optimizer::Optimizer(const torch::nn::Module& model, const OptimizerOptions& opt
     : options_(options),
       scales_loss_(scales_loss),
       prefix_(std::move(prefix)),
-      ranks_(*placement.shared_among) {
+      ranks_(*placement.shared_among),
+      shards_(placement.shards) {
   add_weights(model, placement.offload_folder);
   if (ranks_.count() > 1) {
     int64_t held = 0;
@@ -109,22 +111,25 @@ void Optimizer::add_weights(const torch::nn::Module& model, const fs::path& offl
                                              ? hidden_matrix_names(model)
                                              : std::set<std::string>{};
   const std::map<std::string, int> owners = choose_owners(model, ranks_.count());
-  for (const auto& [name, values] : model.named_parameters().pairs()) {
+  for (const auto& [name, whole] : model.named_parameters().pairs()) {
+    const Tensor values = shards_ == nullptr ? whole : shards_->of(whole).values;
     if (!values.requires_grad()) {
       continue;
     }
     const bool uses_adam = !for_muon.contains(name);
     const Moment::Storage storage{.in_8_bits = options_.optimizer == OptimizerKind::kAdamW8Bit,
                                   .offload_folder = uses_adam ? offload_folder : "",
-                                  .is_held = owners.at(name) == ranks_.rank()};
+                                  .is_held = owners.at(name) == ranks_.rank(),
+                                  .whole_size = whole.numel()};
     Weight weight{.name = name,
                   .values = values,
                   .owner = owners.at(name),
-                  .mean = Moment(values, Moment::Kind::kMean, storage)};
+                  .mean = Moment(values, Moment::Kind::kMean, storage),
+                  .decays = decays(whole)};
     if (uses_adam) {
       weight.square.emplace(values, Moment::Kind::kSquare, storage);
     } else if (storage.is_held) {
-      muon_.add(values, weight.mean.read(0, values.numel()).view(values.sizes()));
+      muon_.add(values, weight.mean.read(0, values.numel()).view(values.sizes()), whole.sizes());
     }
     weights_.push_back(std::move(weight));
   }
@@ -158,7 +163,7 @@ Tensor Optimizer::apply(torch::ScalarType compute_type) {
   }
 
   const Tensor scale = scales_loss_ ? loss_scale_ : torch::ones_like(loss_scale_);
-  Tensor norm = total_norm(gradients) / scale;
+  Tensor norm = gradient_norm(gradients) / scale;
   const Tensor finite = norm < std::numeric_limits<double>::infinity();  // and not NaN
   const Tensor overflowed = (~finite).to(torch::kFloat);
   applied_steps_.add_(finite);
@@ -182,12 +187,22 @@ Tensor Optimizer::apply(torch::ScalarType compute_type) {
               .finite = finite,
               .product_type = compute_type == torch::kBFloat16 ? compute_type : torch::kFloat,
               .rate_factor = learning_rate_,
-              .copies = copies_});
+              .copies = copies_,
+              .sharded_among = shards_ == nullptr ? nullptr : &shards_->group()});
   if (scales_loss_) {
     torch::_amp_update_scale_(loss_scale_, steps_since_overflow_, overflowed, 2, 0.5,
                               kLossScaleGrowthSteps);
   }
   send_weights();
+  return norm;
+}
+
+Tensor Optimizer::gradient_norm(const std::vector<Tensor>& gradients) const {
+  Tensor norm = total_norm(gradients);
+  if (shards_ != nullptr) {
+    shards_->group().sum(norm.square_());
+    norm.sqrt_();
+  }
   return norm;
 }
 
@@ -204,7 +219,7 @@ void Optimizer::run_adam(const std::vector<Tensor>& gradients, const UpdateStep&
     UpdateTensors tensors{.weight = weight.values,
                           .gradient = gradients[index],
                           .copy = copies_ == nullptr ? Tensor() : copies_->of(weight.values),
-                          .weight_decay = decays(weight.values) ? options_.weight_decay : 0};
+                          .weight_decay = weight.decays ? options_.weight_decay : 0};
     if (weight.mean.is_plain()) {
       tensors.mean = weight.mean.read(0, weight.values.numel());
       tensors.square = weight.square->read(0, weight.values.numel());

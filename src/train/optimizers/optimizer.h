@@ -7,6 +7,7 @@
 namespace dalle {
 
 struct UpdateStep;
+class WeightShards;
 
 enum class OptimizerKind : uint8_t { kAdamW, kMuon, kAdamW8Bit };
 
@@ -27,6 +28,8 @@ struct StatePlacement {
   // (ZeRO stage 1, Rajbhandari et al. 2020). All must have the same gradients.
   const Ranks* shared_among = &Ranks::alone();
   fs::path offload_folder;  // for AdamW's state; empty for none
+  // If there are any, it updates these instead of the model's weights, and its state is theirs.
+  const WeightShards* shards = nullptr;
 };
 
 // Fused AdamW, or Muon for the hidden matrices, with clipping and, for fp16, dynamic loss scaling.
@@ -70,10 +73,12 @@ class Optimizer {
     int owner = 0;
     Moment mean;
     std::optional<Moment> square;  // Muon has none
+    bool decays = false;
   };
 
   void add_weights(const torch::nn::Module& model, const fs::path& offload_folder);
   void run_adam(const std::vector<Tensor>& gradients, const UpdateStep& step) const;
+  Tensor gradient_norm(const std::vector<Tensor>& gradients) const;
   void send_weights() const;
   bool owns(const Weight& weight) const { return weight.owner == ranks_.rank(); }
   // By stored name.
@@ -84,6 +89,7 @@ class Optimizer {
   bool scales_loss_;
   std::string prefix_;
   const Ranks& ranks_;
+  const WeightShards* shards_;
   std::vector<Weight> weights_;
   Muon muon_;
   const WeightCopies* copies_ = nullptr;

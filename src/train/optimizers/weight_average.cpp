@@ -6,12 +6,13 @@
 
 namespace dalle {
 
-ModelEma::ModelEma(const torch::nn::Module& model, double decay) : decay_(decay) {
-  for (const auto& item : model.named_parameters()) {
-    names_.push_back("unaveraged." + item.key());
-    weights_.push_back(item.value());
+ModelEma::ModelEma(const std::vector<std::pair<std::string, Tensor>>& weights, double decay)
+    : decay_(decay) {
+  for (const auto& [name, weight] : weights) {
+    names_.push_back("unaveraged." + name);
+    weights_.push_back(weight);
     if (decay > 0) {
-      others_.push_back(item.value().detach().clone());
+      others_.push_back(weight.detach().clone());
     }
   }
   if (!others_.empty()) {

@@ -9,7 +9,9 @@ namespace dalle {
 class ModelEma {
  public:
   // With a decay of 0 it does nothing.
-  ModelEma(const torch::nn::Module& model, double decay);
+  ModelEma(const torch::nn::Module& model, double decay)
+      : ModelEma(model.named_parameters().pairs(), decay) {}
+  ModelEma(const std::vector<std::pair<std::string, Tensor>>& weights, double decay);
 
   // `step` counts from 0. The decay is lower at first, so that the random start is soon forgotten.
   void update(int64_t step) const;

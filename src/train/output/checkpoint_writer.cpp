@@ -40,7 +40,10 @@ void CheckpointWriter::write(Checkpoint checkpoint, const Job& job) {
 }
 
 bool CheckpointWriter::write_now(const Checkpoint& checkpoint, const Job& job) const {
-  const auto is_sound = [](const auto& entry) { return is_finite(entry.second); };
+  const auto is_sound = [&](const auto& entry) {
+    const auto& [name, tensor] = entry;
+    return tensor.is_meta() ? checkpoint.deferred().at(name).is_finite : is_finite(tensor);
+  };
   try {
     if (job.has_diverged || !std::ranges::all_of(checkpoint.tensors(), is_sound)) {
       checkpoint.write(folder_.diverged_path());

@@ -30,30 +30,26 @@ bool Saver::has_diverged(bool last) const {
 
 void Saver::write(Checkpoint checkpoint, bool last) {
   const RunSetup& setup = run_.setup;
-  files_->save(
-      std::move(checkpoint),
-      {.step = run_.position.step,
-       .has_diverged = has_diverged(last),
-       .in_background = !last && setup.options.scaling.saves_in_background(setup.runtime.device),
-       .is_last = last});
+  files_->save(std::move(checkpoint),
+               {.step = run_.position.step,
+                .has_diverged = has_diverged(last),
+                .in_background = !last && !setup.sharded &&
+                                 setup.options.scaling.saves_in_background(setup.runtime.device),
+                .is_last = last});
 }
 
 void Saver::save(bool last) {
   has_put_off_ = run_.monitor.has_diverged() || run_.monitor.is_in_doubt();
   if (last || !run_.monitor.is_in_doubt()) {
     Checkpoint checkpoint = run_.state();
-    ranks_.with_barrier([&] {
-      if (files_) {
-        write(std::move(checkpoint), last);
-      }
-    });
+    run_.engine.on_rank_zero([&] { write(std::move(checkpoint), last); });
   }
 }
 
 void Saver::rescue() {
   // A GPU would wait for its queued collectives, and the last update may be among them.
-  const bool needs_others =
-      run_.setup.options.scaling.shard_optimizer || !run_.setup.runtime.device.is_cpu();
+  const bool needs_others = run_.setup.options.scaling.shard_optimizer || run_.setup.sharded ||
+                            !run_.setup.runtime.device.is_cpu();
   if (!files_ || (ranks_.count() > 1 && needs_others) || std::exchange(has_rescued_, true)) {
     return;
   }

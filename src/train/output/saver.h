@@ -15,6 +15,7 @@ class Saver {
     const Position& position;
     DivergenceMonitor& monitor;
     std::function<Checkpoint()> state;
+    Engine& engine;
   };
 
   // What `run` refers to must outlive it.

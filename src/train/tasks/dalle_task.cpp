@@ -75,6 +75,12 @@ class DalleTask final : public CapturableTask {
     Loader validation = data_->validation_batches(loader_settings_for(model_));
     Metrics metrics = mean_losses(model_, validation);
     check_captions(metrics);
+    if (model_.transformer->sharded() && !std::exchange(has_previewed_, true) &&
+        (options_.training.num_images_save > 0 || !options_.preview_prompts.empty())) {
+      log::info(
+          "Drawing a preview, which gathers every layer for every token. --num_images_save 0 "
+          "without --preview_prompts draws none.");
+    }
     options_.preview_prompts.empty() ? draw_preview(preview) : draw_prompts(preview);
     return metrics;
   }
@@ -123,6 +129,13 @@ class DalleTask final : public CapturableTask {
       const TransformerLoss loss = loss_of(part, noise);
       terms.push_back(torch::stack({loss.total, loss.text, loss.image}) * share_of(part, batch));
       noise.first_sample += part.size();
+    }
+    // Each pass gathers sharded weights, so all ranks must make as many.
+    const int64_t passes =
+        model_.transformer->sharded() ? data_->shared_batch().max(std::ssize(terms)) : 0;
+    while (std::ssize(terms) < passes) {
+      const Batch& least = *std::ranges::min_element(batch.parts(), {}, &Batch::size);
+      terms.push_back(loss_of(least, noise).total.expand(3) * 0);
     }
     const Tensor mean = torch::stack(terms).sum(0);
     return {.total = mean[0], .text = mean[1], .image = mean[2]};
@@ -220,6 +233,7 @@ class DalleTask final : public CapturableTask {
   std::optional<int64_t> kept_tokens_;
   int64_t pictures_seen_ = 0;
   std::set<int> buckets_seen_;
+  bool has_previewed_ = false;
 };
 
 }  // namespace

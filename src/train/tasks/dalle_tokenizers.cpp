@@ -7,11 +7,17 @@
 #include "checkpoint/text_encoder.h"
 #include "core/log.h"
 #include "data/source_options.h"
+#include "models/vae/openai_vae.h"
+#include "models/vae/vqgan.h"
 #include "train/evaluation/tokenizer_score.h"
 #include "train/evaluation/transformer_score.h"
 
 namespace dalle {
 namespace {
+
+const char* default_tokenizer_name(const TrainDalleOptions& options) {
+  return options.taming ? "the pretrained VQGAN of 1024 codes" : "OpenAI's VAE";
+}
 
 fs::path image_tokenizer_path(const TrainDalleOptions& options) {
   if (!options.vae_path.empty() && !options.vqgan_model_path.empty()) {
@@ -23,9 +29,22 @@ fs::path image_tokenizer_path(const TrainDalleOptions& options) {
   if (!options.vae_path.empty() || !options.vqgan_model_path.empty()) {
     return options.vae_path.empty() ? options.vqgan_model_path : options.vae_path;
   }
-  log::info(concat("With no --vae_path, the image tokenizer is ",
-                   options.taming ? "the pretrained VQGAN of 1024 codes" : "OpenAI's VAE"));
+  log::info(concat("With no --vae_path, the image tokenizer is ", default_tokenizer_name(options)));
   return pretrained_vae_path(options.taming ? PretrainedVae::kVqgan : PretrainedVae::kOpenAi);
+}
+
+// The network of the default tokenizer, for a plan that must not wait for a download.
+std::shared_ptr<ImageTokenizer> untrained_default_tokenizer(const TrainDalleOptions& options) {
+  constexpr int64_t kPublishedSize = 256;
+  const int64_t height = options.image_size.value_or(kPublishedSize);
+  if (options.taming) {
+    return std::make_shared<Vqgan>(VqganOptions{.image_size = height,
+                                                .quantiser = {.num_tokens = 1024, .emb_dim = 256},
+                                                .shape = {.attn_levels = {4}},
+                                                .image_width = options.image_width});
+  }
+  return std::make_shared<OpenAiVae>(
+      OpenAiVaeOptions{.image_size = height, .image_width = options.image_width});
 }
 
 void warn_if_another_tokenizer(const TrainDalleOptions& options, const ImageTokenizer& own) {
@@ -105,6 +124,12 @@ Dalle load_new_tokenizers(TrainDalleOptions& options) {
     const Checkpoint t5 = import_text_encoder(options.text_encoder);
     model.text_tokenizer = stored_text_tokenizer(t5);
     options.model.text_encoder = load_text_encoder(t5);
+  }
+  if (options.training.scaling.dry_run && options.vae_path.empty() &&
+      options.vqgan_model_path.empty() && !is_token_cache(options.image_text_folder)) {
+    log::info(concat("With no --vae_path, the plan is for ", default_tokenizer_name(options)));
+    model.image_tokenizer = untrained_default_tokenizer(options);
+    return model;
   }
   const Checkpoint checkpoint = open_checkpoint(image_tokenizer_path(options), CheckpointKind::kVae,
                                                 {.image_size = options.image_size,

@@ -9,6 +9,7 @@
 #include "sample/sampling_options.h"
 #include "text/unicode.h"
 #include "train/loop/run_start.h"
+#include "train/sharding/sharded_model.h"
 #include "train/tasks/dalle_tokenizers.h"
 #include "train/tasks/flops_profile.h"
 
@@ -129,6 +130,35 @@ void profile(ImageTokenModel& model, const Runtime& runtime, int64_t batch_size)
   profile_flops(*dalle, runtime, batch_size);
 }
 
+void check_sharding(const TrainDalleOptions& options, bool adapts) {
+  if (!options.training.scaling.shard_weights) {
+    return;
+  }
+  if (adapts) {
+    throw InputError(
+        "--shard_weights is for training a whole model. Leave it out, or give --lora_rank 0.");
+  }
+  if (!options.fine_tuning.class_prompt.empty()) {
+    throw InputError(
+        "--class_prompt draws with the whole model, which --shard_weights never holds. Draw the "
+        "pictures with generate, and give them as --prior_folder.");
+  }
+}
+
+// Shards are taken as it is built, since it may not fit.
+std::shared_ptr<ImageTokenModel> build_model(TrainDalleOptions& options,
+                                             const std::optional<Checkpoint>& start,
+                                             const Dalle& tokenizers, ShardedModel* sharded) {
+  options.model.key_padding_mask = true;
+  if (sharded != nullptr) {
+    options.model.take_matrix = [sharded](const Tensor& matrix) { sharded->take(matrix); };
+  }
+  auto model = start ? load_model(*start, tokenizers, options.model)
+                     : make_new_model(options, tokenizers, options.runtime.seed);
+  model->set_recomputation(options.training.scaling.activation_checkpointing);
+  return model;
+}
+
 void prepare(TrainDalleOptions& options, RunStart& run) {
   const bool adapts = trains_lora(options);
   std::optional<Checkpoint>& resumed = open_run(options, run, adapts);
@@ -138,6 +168,7 @@ void prepare(TrainDalleOptions& options, RunStart& run) {
   }
   std::optional<Checkpoint>& start = adapts ? base : resumed;  // has the model's weights
   warn_of_odd_settings(options);
+  check_sharding(options, adapts);
   const Runtime& runtime = run.open_device();
   if (!options.fine_tuning.class_prompt.empty()) {
     use_class_images(options, start ? &*start : nullptr, run, runtime);
@@ -157,18 +188,14 @@ void prepare(TrainDalleOptions& options, RunStart& run) {
   }
 
   Pipeline model = tokenizers;
-  const auto build = [&] {
-    options.model.key_padding_mask = true;
-    model.transformer = start ? load_model(*start, tokenizers, options.model)
-                              : make_new_model(options, tokenizers, run.seed());
-    model.transformer->set_recomputation(options.training.scaling.activation_checkpointing);
-    if (adapts) {
-      add_lora(*model.transformer, resumed, options);
-    }
-  };
+  const std::shared_ptr<ShardedModel> sharded =
+      options.flops_profiler ? nullptr : run.shard_weights();
   // A DALL-E that is to be trained whole is planned from its options, since it may not fit.
   if (adapts || (start && !is_dalle_family(*start))) {
-    build();
+    model.transformer = build_model(options, start, tokenizers, sharded.get());
+  }
+  if (adapts) {
+    add_lora(*model.transformer, resumed, options);
   }
   const bool encodes = data == nullptr || !data->holds_tokens();
   if (!run.goes_ahead(training_footprint(model, options, encodes),
@@ -177,9 +204,12 @@ void prepare(TrainDalleOptions& options, RunStart& run) {
     return;
   }
   if (!model.transformer) {
-    build();
+    model.transformer = build_model(options, start, tokenizers, sharded.get());
   }
-  if (!adapts) {
+  if (sharded) {
+    sharded->adopt(*model.transformer);
+    model.transformer->set_sharded(sharded);
+  } else if (!adapts) {
     unfreeze(*model.transformer);
   }
   model.to(runtime.device);
@@ -236,6 +266,7 @@ void TrainDalleOptions::declare(OptionSet& options) {
               "Start a new model's image embeddings and head from the tokenizer's code vectors");
   model.declare(options);
   training.declare(options);
+  training.scaling.declare_sharding(options);
   fine_tuning.declare(options);
   options.begin_group("Output", Lifetime::kRun);
   options.add_prompts("preview_prompts", preview_prompts,

@@ -23,7 +23,8 @@ struct TrainVaeOptions {
   fs::path image_folder;
   fs::path vae_path;
   double random_resize_crop_lower_ratio = 1;
-  // The flag --model. A name other than dvae is a Vqgan, and new defaults for some other options.
+  // The flag --model. All names but dvae and openai are a Vqgan, with new defaults for some
+  // options.
   std::string model_name = "dvae";
   DiscreteVaeOptions model;  // a Vqgan takes its sizes and widths from here too
   VqganOptions vqgan;

@@ -3,6 +3,7 @@
 #include "checkpoint/models.h"
 #include "core/log.h"
 #include "models/vae/lpips.h"
+#include "models/vae/openai_vae.h"
 
 namespace dalle {
 namespace {
@@ -26,21 +27,31 @@ const Choices<OptionValues>& models() {
     const OptionValues averaged{{"quant_ema", "true"}};
     const OptionValues gumbel{{"quantiser", "logits"}};
     const OptionValues gan = gan_losses();
-    return Choices<OptionValues>{{"dvae", {}},
-                                 {"vqvae", vqgan({})},
-                                 {"evqvae", vqgan({averaged})},
-                                 {"gvqvae", vqgan({gumbel})},
-                                 {"vqgan", vqgan({gan})},
-                                 {"evqgan", vqgan({averaged, gan})},
-                                 {"gvqgan", vqgan({gumbel, gan})},
-                                 {"vqvae2", vqgan({averaged, {{"two_scales", "true"}}})},
-                                 {"fsq", vqgan({{{"quantiser", "fsq"}}})}};
+    return Choices<OptionValues>{
+        {"dvae", {}},
+        {"vqvae", vqgan({})},
+        {"evqvae", vqgan({averaged})},
+        {"gvqvae", vqgan({gumbel})},
+        {"vqgan", vqgan({gan})},
+        {"evqgan", vqgan({averaged, gan})},
+        {"gvqgan", vqgan({gumbel, gan})},
+        {"vqvae2", vqgan({averaged, {{"two_scales", "true"}}})},
+        {"fsq", vqgan({{{"quantiser", "fsq"}}})},
+        {"openai", {{"emb_dim", "128"}, {"quantiser", "logits"}, {"logit_laplace", "true"}}}};
   }();
   return table;
 }
 
 bool is_dvae(const TrainVaeOptions& options) {
   return options.model_name == DiscreteVae::kType;
+}
+
+bool is_openai(const TrainVaeOptions& options) {
+  return options.model_name == OpenAiVae::kType;
+}
+
+bool is_vqgan(const TrainVaeOptions& options) {
+  return !is_dvae(options) && !is_openai(options);
 }
 
 bool is_logits(QuantiserKind kind) {
@@ -50,14 +61,10 @@ bool is_logits(QuantiserKind kind) {
 // The one that it was trained under, or else the plainest that fits.
 std::string name_in(const Checkpoint& checkpoint) {
   const std::string& type = checkpoint.text("image_tokenizer_type");
-  if (type != DiscreteVae::kType && type != Vqgan::kType) {
-    throw InputError(checkpoint.path(), " is a tokenizer of type ", type,
-                     ", which train_dalle can use but train_vae cannot train");
-  }
   if (const OptionValues run = checkpoint.values("run"); run.contains("model")) {
     return run.at("model");
   }
-  if (type == DiscreteVae::kType) {
+  if (type != Vqgan::kType) {
     return type;
   }
   const auto network = options_from<VqganOptions>(checkpoint.values("image_tokenizer"));
@@ -87,12 +94,15 @@ OptionValues run_values(const Checkpoint& resumed, const TrainVaeOptions& option
   if (options.vqgan.shape.decoder_res_blocks && run.contains("num_res_blocks")) {
     run.try_emplace("decoder_res_blocks", run.at("num_res_blocks"));
   }
-  if (run.contains("attn_resolutions") || run["model"] == DiscreteVae::kType) {
+  if (run.contains("blocks_per_group")) {
+    run.insert({{"hidden_dim", run["encoder_dim"]}, {"num_res_blocks", run["blocks_per_group"]}});
+  }
+  if (run.contains("attn_resolutions") || resumed.text("image_tokenizer_type") != Vqgan::kType) {
     return run;
   }
   const auto network = options_from<VqganOptions>(resumed.values("image_tokenizer"));
   const QuantiserKind kind = options.vqgan.quantiser.kind;
-  if (!is_dvae(options) && options.vqgan.two_scales == network.two_scales &&
+  if (is_vqgan(options) && options.vqgan.two_scales == network.two_scales &&
       (kind == network.quantiser.kind || (is_logits(kind) && is_logits(network.quantiser.kind)))) {
     if (std::exchange(run["model"], options.model_name) != options.model_name) {
       std::erase_if(run, [](const auto& entry) { return gan_losses().contains(entry.first); });
@@ -113,7 +123,7 @@ OptionValues run_values(const Checkpoint& resumed, const TrainVaeOptions& option
 
 Names unused_options(const TrainVaeOptions& options) {
   const QuantiserKind kind =
-      is_dvae(options) ? QuantiserKind::kLogits : options.vqgan.quantiser.kind;
+      is_vqgan(options) ? options.vqgan.quantiser.kind : QuantiserKind::kLogits;
   Names unused;
   const auto unless = [&](bool used, const Names& names) {
     if (!used) {
@@ -121,11 +131,14 @@ Names unused_options(const TrainVaeOptions& options) {
     }
   };
   unless(is_dvae(options), {"num_layers", "num_resnet_blocks"});
-  unless(!is_dvae(options), {"quantiser", "two_scales", "logit_laplace", "network", "ch_mult",
-                             "num_res_blocks", "dropout"});
-  unless(!is_dvae(options) && options.vqgan.shape.network == NetworkKind::kTaming,
+  unless(!is_dvae(options), {"num_res_blocks"});
+  unless(!is_openai(options) || options.freeze_encoder || options.clamp_loss,
+         {"l1_loss", "smooth_l1_loss"});
+  unless(is_vqgan(options),
+         {"quantiser", "two_scales", "logit_laplace", "network", "ch_mult", "dropout"});
+  unless(is_vqgan(options) && options.vqgan.shape.network == NetworkKind::kTaming,
          {"z_channels", "attn_resolutions"});
-  unless(!is_dvae(options) && options.vqgan.shape.network == NetworkKind::kLight,
+  unless(is_vqgan(options) && options.vqgan.shape.network == NetworkKind::kLight,
          {"decoder_res_blocks"});
   for (const QuantiserType& other : quantiser_types()) {
     for (const std::string& flag : split(other.flags, " ")) {
@@ -164,6 +177,32 @@ VqganOptions vqgan_options(const TrainVaeOptions& options) {
   return network;
 }
 
+OpenAiVaeOptions openai_options(const TrainVaeOptions& options) {
+  const DiscreteVaeOptions& sizes = options.model;
+  const int64_t blocks = options.vqgan.shape.num_res_blocks;
+  if (sizes.transparent || sizes.hidden_dim < 4 || sizes.hidden_dim > 1024 || blocks < 1 ||
+      blocks > 16) {
+    throw InputError(
+        "--model openai takes a --hidden_dim of 4 to 1024, --num_res_blocks of 1 to 16, and no "
+        "--transparent");
+  }
+  return {.image_size = sizes.image_size,
+          .num_tokens = sizes.num_tokens,
+          .blocks_per_group = blocks,
+          .encoder_dim = sizes.hidden_dim,
+          .decoder_dim = sizes.hidden_dim,
+          .emb_dim = sizes.emb_dim,
+          .image_width = sizes.image_width};
+}
+
+Footprint model_footprint(const TrainVaeOptions& options, const VaeLossOptions& loss) {
+  if (is_openai(options)) {
+    return footprint_of(openai_options(options), loss);
+  }
+  return is_dvae(options) ? footprint_of(options.model, loss)
+                          : footprint_of(vqgan_options(options), loss);
+}
+
 }  // namespace
 
 void declare_model_name(OptionSet& options, std::string& name) {
@@ -179,7 +218,8 @@ void declare_model_name(OptionSet& options, std::string& name) {
   };
   options.add({.name = "model",
                .help = concat("The tokenizer: ", join(names, ", "),
-                              ". All but dvae default to --hidden_dim 128 --emb_dim 256"),
+                              ". openai is the DALL-E paper's. All others but dvae default to "
+                              "--hidden_dim 128 --emb_dim 256"),
                .placeholder = "NAME",
                .parse = parse,
                .text = [&name] { return name; }});
@@ -210,7 +250,7 @@ void settle_model_options(TrainVaeOptions& options, std::optional<Checkpoint>& r
   }
   if (resumed) {
     flags.inherit(run_values(*resumed, options), chosen);
-  } else if (!is_dvae(options) && options.vqgan.quantiser.kind == QuantiserKind::kScalar) {
+  } else if (is_vqgan(options) && options.vqgan.quantiser.kind == QuantiserKind::kScalar) {
     settle_levels(options, chosen);
   }
   for (const std::string& name : unused_options(options)) {
@@ -221,14 +261,16 @@ void settle_model_options(TrainVaeOptions& options, std::optional<Checkpoint>& r
 }
 
 ImageGeometry settled_geometry(const TrainVaeOptions& options) {
+  if (is_openai(options)) {
+    return openai_options(options).geometry();
+  }
   return is_dvae(options) ? options.model.geometry() : vqgan_options(options).geometry();
 }
 
 Footprint training_footprint(const TrainVaeOptions& options) {
   VaeLossOptions loss = options.loss;
   loss.recomputes = options.training.scaling.activation_checkpointing && !options.freeze_encoder;
-  Footprint footprint = is_dvae(options) ? footprint_of(options.model, loss)
-                                         : footprint_of(vqgan_options(options), loss);
+  Footprint footprint = model_footprint(options, loss);
   if (options.perceptual.lpips_weight > 0) {
     footprint += lpips_footprint(options.model.size().mean_side());
   }
@@ -241,6 +283,11 @@ Footprint training_footprint(const TrainVaeOptions& options) {
 std::shared_ptr<TrainableTokenizer> make_trainable_tokenizer(const TrainVaeOptions& options) {
   if (is_dvae(options)) {
     return std::make_shared<DiscreteVae>(options.model);
+  }
+  if (is_openai(options)) {
+    const auto model = std::make_shared<OpenAiVae>(openai_options(options));
+    model->reset_parameters();
+    return model;
   }
   return std::make_shared<Vqgan>(vqgan_options(options));
 }
