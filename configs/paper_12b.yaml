@@ -1,18 +1,13 @@
-# The layout of "Zero-Shot Text-to-Image Generation" (Ramesh et al. 2021). It has not been run.
-# Needs: 200 GB for the weights, gradients and AdamW's state alone, so no single GPU holds it. The
-# paper used 1,024 GPUs and 250 million captioned pictures.
+# The layout of "Zero-Shot Text-to-Image Generation" (Ramesh et al. 2021). Only a few steps of it have
+# run, on a CPU and with 3 of its 64 layers: see docs/scaling.md.
+# Needs: 8 GPUs of 80 GB, by calculation. The paper used 1,024 GPUs and 250 million captioned pictures.
 # Gives: 32 x 32 tokens of 8,192, and a transformer of 12 billion parameters.
 
 vae:
-  # The paper's quantiser, loss and schedules, on taming's network. For OpenAI's own tokenizer, give
-  # train_dalle no --vae_path.
-  model: gvqvae
+  # For OpenAI's trained weights instead, give train_dalle no --vae_path.
+  model: openai
   image_size: 256
-  ch_mult: [1, 1, 2, 4]
-  attn_resolutions: 0
   num_tokens: 8192
-  emb_dim: 128
-  logit_laplace: true
   kl_loss_weight: 6.6e-8    # the paper's 6.6, over the 512 x 256 x 256 x 3 values of a step
   kl_warmup_steps: 5000
   temp_min: 0.0625
@@ -49,8 +44,10 @@ dalle:
     axial_row, axial_col, axial_row, axial_row, axial_row, axial_col, axial_row, conv_like]
   conv_window: centred
   conv_kernel_size: 11
-  batch_size: 8
-  ga_steps: 128
+  batch_size: 32            # times ga_steps, the paper's 1,024
+  ga_steps: 32
+  shard_weights: true
+  activation_checkpointing: true
   learning_rate: 4.5e-4
   warmup_steps: 5000
   lr_decay: true

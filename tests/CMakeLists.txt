@@ -54,6 +54,7 @@ add_executable(torch_tests
   train/presets_test.cpp train/recipe_test.cpp train/tokenizers_test.cpp train/trainer_test.cpp
   train/failures_test.cpp train/memory_test.cpp train/ranks_test.cpp ops/op_table_test.cpp
   train/captured_step_test.cpp train/best_weights_test.cpp train/divergence_test.cpp
+  train/sharding_test.cpp train/rendezvous_test.cpp cli/deepspeed_config_test.cpp
   train/resume_test.cpp cli/edges_test.cpp cli/libraries_test.cpp data/duplicates_test.cpp
   data/parquet_test.cpp data/sources_test.cpp)
 dalle_use_torch(torch_tests)

@@ -68,7 +68,9 @@ std::vector<int64_t> Handshake::missing_ranks(c10d::Store& store) const {
   }
   std::vector<int64_t> missing;
   for (int rank = 1; rank < launch_.ranks; ++rank) {
-    if (!store.check({concat(prefix_, "/joined/", rank)})) {
+    // One that has joined may have been restarted since.
+    if (const std::string key = concat(prefix_, "/joined/", rank);
+        !store.check({key}) || store.get(key) != store.get(ticket_key(rank))) {
       missing.push_back(rank);
     }
   }

@@ -80,9 +80,19 @@ class Idleness {
 }  // namespace
 
 Ranks::~Ranks() {
-  if (on_gpu_) {
-    // An orderly end would wait for collectives that a lost rank never joins.
-    failure_of([&] { std::uncaught_exceptions() > 0 ? on_gpu_->abort() : on_gpu_->shutdown(); });
+  if (!on_gpu_ || std::ranges::count(*gpu_backends_, on_gpu_) == 0) {
+    return;
+  }
+  if (std::uncaught_exceptions() == 0) {
+    std::erase(*gpu_backends_, on_gpu_);
+    failure_of([&] { on_gpu_->shutdown(); });
+    return;
+  }
+  // An orderly end would wait for collectives that a lost rank never joins. So would aborting one
+  // group while another has such a collective.
+  std::vector<std::jthread> aborts;
+  for (const Backend& backend : std::exchange(*gpu_backends_, {})) {
+    aborts.emplace_back([backend] { failure_of([&] { backend->abort(); }); });
   }
 }
 

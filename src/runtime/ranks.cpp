@@ -13,7 +13,10 @@
 namespace dalle {
 
 Ranks::Ranks(const Launch& launch, double timeout)
-    : launch_(launch), timeout_(timeout), launched_as_(launch) {
+    : launch_(launch),
+      timeout_(timeout),
+      launched_as_(launch),
+      gpu_backends_(std::make_shared<std::vector<Backend>>()) {
   if (count() == 1) {
     return;
   }
@@ -44,6 +47,7 @@ void Ranks::connect(torch::Device device) {
     log::warn("this build found no NCCL headers, so gradients go through Gloo, which is slower");
     return;
   }
+  gpu_backends_->push_back(on_gpu_);
   // NCCL sets itself up in its first collective, where its watchdog does not look.
   constexpr double kSetUpSeconds = 60;
   const Deadline deadline(
@@ -61,6 +65,7 @@ std::unique_ptr<Ranks> Ranks::new_group(const std::string& name, int rank, int c
     group->launch_ = {.rank = rank, .ranks = count};
     group->launched_as_ = launched_as_;
     group->reporter_ = reporter_;
+    group->gpu_backends_ = gpu_backends_;
     group->store_ = c10::make_intrusive<c10d::PrefixStore>(name, store_);
     guarded([&] {
       group->on_cpu_ =
@@ -112,20 +117,34 @@ Ranks::Wait Ranks::start_sum(const Tensor& tensor) const {
 }
 
 Ranks::Wait Ranks::start_all_gather(const Tensor& rows, const Tensor& own) const {
-  Tensor output = rows.view(-1);
-  Tensor input = own.view(-1);
-  if (count() == 1) {
-    output.copy_(input);
-    return [] {};
+  if (own.is_cuda() && on_gpu_) {
+    Tensor output = rows.view(-1);
+    Tensor input = own.view(-1);
+    return start([&] { return on_gpu_->_allgather_base(output, input); });
   }
-  return start([&] { return backend_for(own)._allgather_base(output, input); });
+  // Gloo's own all-gather goes through a second copy of the result.
+  rows[rank()].copy_(own);
+  std::vector<Wait> arrivals;
+  for (int source = 0; source < count() && count() > 1; ++source) {
+    std::vector<Tensor> row{rows[source].view(torch::kByte)};
+    c10d::BroadcastOptions options;
+    options.rootRank = source;
+    arrivals.push_back(start([&] { return on_cpu_->broadcast(row, options); }));
+  }
+  return [arrivals] {
+    for (const Wait& arrival : arrivals) {
+      arrival();
+    }
+  };
 }
 
-Ranks::Wait Ranks::start_reduce_scatter(const Tensor& own, const Tensor& rows) const {
+Ranks::Wait Ranks::start_reduce_scatter(const Tensor& own, const Tensor& rows,
+                                        const Tensor& room) const {
   // Gloo's own reduce-scatter is an all-reduce, which sends twice as much.
   const bool is_native = own.is_cuda() && on_gpu_;
   Tensor input = rows.view(-1);
-  Tensor received = torch::empty_like(is_native ? own : input);
+  Tensor received =
+      room.defined() && !is_native ? room.view(-1) : torch::empty_like(is_native ? own : input);
   const Wait arrival = is_native
                            ? start([&] { return on_gpu_->_reduce_scatter_base(received, input); })
                            : start_all_to_all(received, input);

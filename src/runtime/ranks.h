@@ -57,8 +57,9 @@ class Ranks {
   // These three take dense tensors, of which `rows` has a row for each rank.
   // All-gather: row r becomes rank r's `own`.
   Wait start_all_gather(const Tensor& rows, const Tensor& own) const;
-  // Reduce-scatter: `own` gains this rank's row of every rank.
-  Wait start_reduce_scatter(const Tensor& own, const Tensor& rows) const;
+  // Reduce-scatter: `own` gains this rank's row of every rank. Gloo needs `room` as large as
+  // `rows`, and finds it if none is given.
+  Wait start_reduce_scatter(const Tensor& own, const Tensor& rows, const Tensor& room = {}) const;
   // Row r of the result is this rank's row of rank r.
   Tensor all_to_all(const Tensor& rows) const;
   // Each rank's tensors take the values of `source`'s.
@@ -104,6 +105,8 @@ class Ranks {
   c10::intrusive_ptr<c10d::Backend> on_gpu_;
   Launch launched_as_;  // among all the run's ranks
   std::shared_ptr<WaitReporter> reporter_;
+  // Those of all the run's groups, until they are aborted.
+  std::shared_ptr<std::vector<c10::intrusive_ptr<c10d::Backend>>> gpu_backends_;
 };
 
 // A launcher's rendezvous store (a TCPStore) for one machine's ranks, on a free loopback port.

@@ -83,7 +83,7 @@ void WaitReporter::watch(const std::stop_token& stop) {
   int64_t finished = 0;
   for (Stopwatch stuck; !sleeper.wait_for(lock, stop, std::chrono::milliseconds(250),
                                           [&] { return stop.stop_requested(); });) {
-    if (std::exchange(finished, finished_) != finished || waiting_ == 0) {
+    if (const int64_t now = finished_; std::exchange(finished, now) != now || waiting_ == 0) {
       stuck = {};
     }
     if (const bool needs_note = stuck.seconds() >= kNoteAfter;

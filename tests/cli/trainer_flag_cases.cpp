@@ -35,6 +35,7 @@ Cases training_cases(const std::string& path_flag, const std::string& checkpoint
         says("--dry_run", "FLOPs per step"),
         says("--processes 2", "Sent per step", "--dry_run"),
         says("--gpus 0,1", "Sent per step", "--dry_run"),
+        says("--gpu_model h100", "on h100 in bf16", "--dry_run"),
         weights("--init_from " + checkpoint),
         weights(prior),
         weights("--prior_weight 9", prior),

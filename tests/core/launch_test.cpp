@@ -1,5 +1,7 @@
 #include "core/launch.h"
 
+#include <unistd.h>
+
 #include "core/options.h"
 #include "support/expectations.h"
 
@@ -49,6 +51,49 @@ TEST(Launch, KnowsThatASlurmStepSpansMachines) {
 
 TEST(Launch, ABatchScriptsOwnProcessIsAlone) {
   EXPECT_EQ(launched_with({{"SLURM_NTASKS", "8"}, {"SLURM_PROCID", "0"}}).ranks, 1);
+}
+
+TEST(Launch, OnlyTheTasksOfAStepWithATerminalAreItsRanks) {
+  OptionValues step{{"SLURM_STEP_NUM_TASKS", "4"},
+                    {"SLURM_PROCID", "0"},
+                    {"SLURM_STEP_NODELIST", "n1"},
+                    {"SLURM_PTY_PORT", "39259"},
+                    {"SLURM_TASK_PID", std::to_string(getpid())}};
+  EXPECT_EQ(launched_with(step).ranks, 4);
+  step["SLURM_TASK_PID"] = std::to_string(1 << 30);  // not in this process's group
+  EXPECT_EQ(launched_with(step).ranks, 1);
+  step.erase("SLURM_PTY_PORT");
+  EXPECT_EQ(launched_with(step).ranks, 4);
+}
+
+// As Slurm 22.05 and Open MPI 4.1 set them.
+TEST(Launch, RanksThatMpirunStartsInAndOutOfASlurmStepMeet) {
+  const OptionValues first{{"OMPI_COMM_WORLD_SIZE", "2"},
+                           {"OMPI_COMM_WORLD_RANK", "0"},
+                           {"OMPI_COMM_WORLD_LOCAL_SIZE", "1"},
+                           {"PMIX_NAMESPACE", "425918465"},
+                           {"SLURM_JOB_ID", "2"},
+                           {"SLURM_JOB_NODELIST", "n[1-2]"}};
+  OptionValues second{{"OMPI_COMM_WORLD_RANK", "1"},
+                      {"SLURM_STEP_ID", "0"},
+                      {"SLURM_STEP_NODELIST", "n2"},
+                      {"SLURM_STEP_NUM_TASKS", "1"},
+                      {"SLURM_PROCID", "0"}};
+  second.insert(first.begin(), first.end());
+  EXPECT_EQ(launched_with(first).address, "n1");
+  EXPECT_EQ(launched_with(second).address, "n1");
+  EXPECT_EQ(launched_with(first).port, launched_with(second).port);
+}
+
+TEST(Launch, TwoStepsOfAJobUseTwoPorts) {
+  const auto port_of = [](const char* step) {
+    return launched_with({{"SLURM_STEP_NUM_TASKS", "2"},
+                          {"SLURM_PROCID", "0"},
+                          {"SLURM_STEP_NODELIST", "n1"},
+                          {"SLURM_STEP_ID", step}})
+        .port;
+  };
+  EXPECT_NE(port_of("0"), port_of("1"));
 }
 
 TEST(Launch, RefusesVariablesThatDoNotFit) {

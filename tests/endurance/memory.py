@@ -6,6 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 from statistics import mean, median
+from threading import Thread
 
 from runs import ROOT, finish, megabytes
 
@@ -34,21 +35,31 @@ def make_tokenizer(workspace):
     )
 
 
-def measure(workspace, command, field="VmHWM"):
-    """The peak MB of each rank, and the samples a second of the second step."""
-    process = workspace.start(f"{command} --output_dir measured --log_every 1")
+def watch_peaks(process, field="VmHWM", on_line=lambda line: None):
+    """The peak MB of each rank, and the output."""
+    lines = []
+    reader = Thread(target=lambda: [(lines.append(x), on_line(x)) for x in process.stdout])
+    reader.start()
     peaks = {}
     while process.poll() is None:
         children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
         for rank in children or [process.pid]:
             peaks[int(rank)] = max(peaks.get(int(rank), 0), megabytes(rank, field))
-        time.sleep(0.01)
-    finish(process)
-    speed = workspace.series("measured", "samples_per_second")[1]
-    shutil.rmtree(workspace.folder / "measured")
+        time.sleep(0.02)
+    reader.join()
+    assert process.returncode == 0, f"status {process.returncode}\n{''.join(lines)}"
     if len(peaks) > 1:
         del peaks[process.pid]  # the launcher
-    return [peaks[rank] for rank in sorted(peaks)], speed
+    return [peaks[rank] for rank in sorted(peaks)], "".join(lines)
+
+
+def measure(workspace, command, field="VmHWM"):
+    """The peak MB of each rank, and the samples a second of the second step."""
+    process = workspace.start(f"{command} --output_dir measured --log_every 1")
+    peaks, _ = watch_peaks(process, field)
+    speed = workspace.series("measured", "samples_per_second")[1]
+    shutil.rmtree(workspace.folder / "measured")
+    return peaks, speed
 
 
 def planned(workspace, command):

@@ -93,6 +93,7 @@ TEST_F(Failures, AStoppedRankEndsTheOthersAfterTheTimeout) {
   kill(ranks_of(*launcher).at(1), SIGSTOP);
   EXPECT_EQ(launcher->wait(), 1);
   EXPECT_THAT(launcher->output(), AllOf(HasSubstr("stalled: no answer within --rank_timeout 15"),
+                                        HasSubstr("Waiting for rank 1: still computing"),
                                         HasSubstr("rank 1 is not responding")));
   EXPECT_GE(saved_step("run/vae.safetensors"), 3);
 }
@@ -101,6 +102,13 @@ TEST_F(Failures, ASignalToAnyRankSavesAndEndsAll) {
   const auto launcher = running("--processes 2 --shard_optimizer");
   kill(ranks_of(*launcher).at(1), SIGTERM);
   EXPECT_EQ(launcher->wait(), 128 + SIGTERM) << launcher->output();
+  EXPECT_EQ(saved_step("run/vae.safetensors"), logged("run", "vae").back()["step"]);
+}
+
+TEST_F(Failures, SlurmsWarningSignalSavesAndEndsARun) {
+  const auto launcher = running("--processes 2");
+  launcher->signal(SIGUSR1);
+  EXPECT_EQ(launcher->wait(), 128 + SIGUSR1) << launcher->output();
   EXPECT_EQ(saved_step("run/vae.safetensors"), logged("run", "vae").back()["step"]);
 }
 

@@ -133,7 +133,7 @@ TEST_F(MemoryOptions, OffloadingChangesNoLossAndKeepsLess) {
 TEST_F(MemoryOptions, RecomputingChangesNoLossAndKeepsLess) {
   EXPECT_THAT(losses("recomputed", {{"activation_checkpointing", "true"}}),
               Pointwise(DoubleNear(1e-5), losses("kept", {})));
-  for (const char* model : {"dvae", "vqvae"}) {
+  for (const char* model : {"dvae", "vqvae", "openai"}) {
     std::map<std::string, int64_t> peaks;
     for (const char* recomputes : {"false", "true"}) {
       TrainVaeOptions options = vae_options(concat(model, recomputes), 3);

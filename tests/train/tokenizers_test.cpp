@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "checkpoint/open.h"
+#include "models/vae/openai_vae.h"
 #include "support/expectations.h"
 #include "support/tensors.h"
 #include "train/evaluation/tokenizer_score.h"
@@ -49,7 +50,7 @@ TEST_P(Tokenizers, ResumeBitForBitAndFeedTheTransformer) {
 
 INSTANTIATE_TEST_SUITE_P(Models, Tokenizers,
                          testing::Values("vqvae", "evqvae", "gvqvae", "vqgan", "evqgan", "gvqgan",
-                                         "vqvae2", "fsq"),
+                                         "vqvae2", "fsq", "openai"),
                          [](const auto& test) { return test.param; });
 
 TEST_F(Training, AnImportedVqganTrainsFurtherUnderANameThatFits) {
@@ -67,6 +68,32 @@ TEST_F(Training, AnImportedVqganTrainsFurtherUnderANameThatFits) {
   EXPECT_EQ(tuned.values("run")["model"], "gvqvae");
   const std::string name = "image_tokenizer.codebook";
   EXPECT_TRUE(tuned.tensor(name).equal(open_checkpoint(options.training.init_from).tensor(name)));
+}
+
+TEST_F(Training, OpenAisOwnWeightsTrainFurther) {
+  TrainVaeOptions options{.image_folder = data(), .runtime = {.device = "cpu"}};
+  declared(options).assign({{"init_from", test_data("foreign/openai_encoder.pkl")},
+                            {"output_dir", scratch_ / "run"},
+                            {"max_steps", "30"},
+                            {"batch_size", "10"},
+                            {"log_every", "1"},
+                            {"image_size", "16"}});
+  const Checkpoint tuned = Checkpoint::read(train_vae(options).checkpoint);
+  EXPECT_EQ(tuned.values("run")["model"], "openai");
+  EXPECT_LT(series("run", "vae").back(), series("run", "vae").front() - 0.05);
+}
+
+TEST(OpenAiVae, TrainsTheDecoderThatItsTokensLaterGoThrough) {
+  torch::manual_seed(0);
+  const OpenAiVaeOptions options{
+      .image_size = 16, .num_tokens = 9, .encoder_dim = 8, .decoder_dim = 12, .emb_dim = 5};
+  OpenAiVae model(options);
+  EXPECT_EQ(footprint_of(options, {}).parameters, count_values(model));
+  // So that no draw can pick another token than the likeliest.
+  model.named_parameters()["encoder.output.weight"].detach().mul_(1e6);
+  const Tensor pixels = torch::rand({2, 3, 16, 16});
+  const VaeLoss loss = model.loss(pixels, {}, /*temperature=*/1, {});
+  EXPECT_TRUE(close(loss.decoded.clamp(0, 1), model.decode(model.encode(pixels)), 1e-5));
 }
 
 TEST_F(Training, FineTuningKeepsTheCodesThatItNeverUses) {

@@ -38,10 +38,11 @@ double gathered_bytes(const PlannedRun& run) {
   const Footprint::Matrices& matrices = run.footprint.matrices;
   const double resident = 2 * kFloatBytes * (run.footprint.parameters - matrices.all);
   const double layers = compute_bytes(run) * std::min(2 * matrices.of_a_layer, matrices.all);
-  // One more gradient is being computed. Gloo receives each whole, and gathers through a copy.
-  constexpr double kInFlight = WeightShards::kGradientsInFlight;
-  const double buffers = run.runtime.device.is_cpu() ? 2 * kInFlight + 2 : kInFlight + 1;
-  return resident + layers + buffers * kFloatBytes * matrices.largest;
+  // A CPU keeps room to send and to receive each of a layer's matrices.
+  const double gradients = run.runtime.device.is_cpu()
+                               ? 2 * matrices.of_a_layer
+                               : (WeightShards::kGradientsInFlight + 1) * matrices.largest;
+  return resident + layers + kFloatBytes * gradients;
 }
 
 // A ring passes each value round once to gather or scatter it, and twice to all-reduce it.

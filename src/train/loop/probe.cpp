@@ -45,6 +45,8 @@ std::optional<double> Probe::measure_alone(int64_t step) const {
       }
     });
     return mean;
+  } catch (const RankLost&) {
+    throw;
   } catch (const std::exception& error) {
     log::warn(concat("cannot check the weights of step ", step, ": ", first_line(error.what())));
     return std::nullopt;

@@ -163,7 +163,8 @@ Tensor Optimizer::apply(torch::ScalarType compute_type) {
   }
 
   const Tensor scale = scales_loss_ ? loss_scale_ : torch::ones_like(loss_scale_);
-  Tensor norm = gradient_norm(gradients) / scale;
+  const Tensor own_norm = total_norm(gradients);
+  Tensor norm = (shards_ == nullptr ? own_norm : shards_->total_norm(own_norm)) / scale;
   const Tensor finite = norm < std::numeric_limits<double>::infinity();  // and not NaN
   const Tensor overflowed = (~finite).to(torch::kFloat);
   applied_steps_.add_(finite);
@@ -194,15 +195,6 @@ Tensor Optimizer::apply(torch::ScalarType compute_type) {
                               kLossScaleGrowthSteps);
   }
   send_weights();
-  return norm;
-}
-
-Tensor Optimizer::gradient_norm(const std::vector<Tensor>& gradients) const {
-  Tensor norm = total_norm(gradients);
-  if (shards_ != nullptr) {
-    shards_->group().sum(norm.square_());
-    norm.sqrt_();
-  }
   return norm;
 }
 

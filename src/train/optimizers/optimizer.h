@@ -78,7 +78,6 @@ class Optimizer {
 
   void add_weights(const torch::nn::Module& model, const fs::path& offload_folder);
   void run_adam(const std::vector<Tensor>& gradients, const UpdateStep& step) const;
-  Tensor gradient_norm(const std::vector<Tensor>& gradients) const;
   void send_weights() const;
   bool owns(const Weight& weight) const { return weight.owner == ranks_.rank(); }
   // By stored name.

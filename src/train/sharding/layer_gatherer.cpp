@@ -41,8 +41,7 @@ struct ShardedLinear : torch::autograd::Function<ShardedLinear> {
     const Tensor matrix = weight.matrix_for(x);
 
     WeightShards& shards = weight.gatherer->shards();
-    const Tensor& own = weight.shard->gradient;
-    const Tensor rows = torch::empty({shards.group().count(), own.numel()}, own.options());
+    const Tensor rows = shards.rows_for(*weight.shard, torch::kFloat);
     rows.view(-1).slice(0, matrix.numel()).zero_();
     multiply_widening(rows.view(-1).slice(0, 0, matrix.numel()).view(matrix.sizes()),
                       grad.view({-1, matrix.size(0)}).t(), x.view({-1, matrix.size(1)}),
@@ -97,9 +96,6 @@ int LayerGatherer::layer_after(int layer) const {
 }
 
 void LayerGatherer::enter(int layer) {
-  if (on_enter_) {
-    on_enter_(layer);
-  }
   next_ = layer_after(layer);
   current_ = layer;
   for (auto entry = gathered_.begin(); entry != gathered_.end();) {
@@ -110,16 +106,24 @@ void LayerGatherer::enter(int layer) {
       entry = gathered_.erase(entry);
     }
   }
-  for (const int wanted : {current_, next_}) {
-    for (const Shard* shard : layers_[wanted]) {
-      if (!gathered_.contains(shard)) {
-        const Tensor own = shard->values.detach().to(type_);
-        const Tensor rows = torch::empty({shards_.group().count(), own.numel()}, own.options());
-        gathered_[shard] = {
-            .values = rows.view(-1).slice(0, 0, shard->weight.numel()).view(shard->weight.sizes()),
-            .arrival = shards_.group().start_all_gather(rows, own)};
+  // The room comes first, so that running out of it starts no collective on any other rank.
+  std::vector<std::tuple<const Shard*, Tensor, Tensor>> wanted;
+  for (const int one : {current_, next_}) {
+    for (const Shard* shard : layers_[one]) {
+      const auto is_it = [&](const auto& entry) { return std::get<0>(entry) == shard; };
+      if (!gathered_.contains(shard) && std::ranges::none_of(wanted, is_it)) {
+        wanted.emplace_back(shard, shard->values.detach().to(type_),
+                            shards_.rows_for(*shard, type_));
       }
     }
+  }
+  if (on_enter_) {
+    on_enter_(layer);
+  }
+  for (const auto& [shard, own, rows] : wanted) {
+    gathered_[shard] = {
+        .values = rows.view(-1).slice(0, 0, shard->weight.numel()).view(shard->weight.sizes()),
+        .arrival = shards_.group().start_all_gather(rows, own)};
   }
 }
 

@@ -70,7 +70,11 @@ void ShardedModel::answer(const Ranks::Request& request) {
 
 void ShardedModel::gather_resident() {
   ask_({kResident, 0});
-  answer({kResident, 0});
+  try {
+    answer({kResident, 0});
+  } catch (const c10::OutOfMemoryError&) {
+    throw RankLost("rank 0 ran out of memory while the others were sending it weights");
+  }
 }
 
 void ShardedModel::defer_tensors(Checkpoint& checkpoint, bool are_finite) {

@@ -141,13 +141,21 @@ void WeightShards::gather_resident() const {
 
 void WeightShards::add_gradient(const Shard& shard, const Tensor& gradient) {
   wait_for_gradients(kGradientsInFlight - 1);
-  reductions_.push_back(group_->start_reduce_scatter(shard.gradient, gradient));
+  reductions_.push_back(group_->start_reduce_scatter(
+      shard.gradient, gradient, gradient.is_cpu() ? rows_for(shard, torch::kFloat) : Tensor()));
 }
 
 void WeightShards::wait_for_gradients(size_t most_left) {
   for (; reductions_.size() > most_left; reductions_.pop_front()) {
     reductions_.front()();
   }
+}
+
+Tensor WeightShards::total_norm(const Tensor& own_norm) const {
+  const Tensor squares = own_norm.square();
+  group_->sum(squares);
+  replicas_->broadcast({squares}, 0);  // another group may have summed in another order
+  return squares.sqrt();
 }
 
 void WeightShards::finish_gradients() {
@@ -161,7 +169,7 @@ void WeightShards::finish_gradients() {
                             .view({degree_, -1}));
     }
     const Tensor rows = columns.size() == 1 ? columns[0] : torch::cat(columns, 1);
-    add_gradient({.gradient = gradients_.narrow(0, first, rows.size(1))}, rows);
+    group_->start_reduce_scatter(gradients_.narrow(0, first, rows.size(1)), rows)();
     first += rows.size(1);
   }
   wait_for_gradients();

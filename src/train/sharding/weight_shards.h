@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "models/image_token_model.h"
+#include "runtime/buffer_pool.h"
 #include "runtime/ranks.h"
 
 namespace dalle {
@@ -52,12 +53,19 @@ class WeightShards {
   // Gives the model's resident weights the shards' values.
   void gather_resident() const;
 
+  // Room for all ranks' shards of a matrix: [ranks, a shard's length].
+  Tensor rows_for(const Shard& shard, torch::ScalarType type) {
+    return pool_.empty({degree_, shard.values.numel()}, torch::dtype(type).device(device_));
+  }
+
   void zero_gradients() const { gradients_.zero_(); }
-  // Starts to reduce-scatter a matrix's gradient, which is [ranks, its shard's length].
+  // Starts to reduce-scatter a matrix's gradient, which is in such rows.
   void add_gradient(const Shard& shard, const Tensor& gradient);
   void wait_for_gradients(size_t most_left = 0);
   // After a step's last pass. Then each shard's values have their gradient, summed over all ranks.
   void finish_gradients();
+  // Of all ranks' shards of something, from that of this rank's.
+  Tensor total_norm(const Tensor& own_norm) const;
 
  private:
   size_t place_of(const Tensor& weight) const { return places_.at(weight.unsafeGetTensorImpl()); }
@@ -76,6 +84,7 @@ class WeightShards {
   std::vector<std::span<const Shard>> resident_buckets_;  // each of which travels as one
   Tensor gradients_;                                      // all shards', in their order
   std::deque<Ranks::Wait> reductions_;
+  BufferPool pool_;
 };
 
 }  // namespace dalle

@@ -124,15 +124,15 @@ class DalleTask final : public CapturableTask {
   // A pass for each shape. Every picture weighs the same.
   TransformerLoss mean_loss(const Batch& batch, NoiseKey noise) {
     warn_of_empty_buckets(batch);
+    // Each pass gathers sharded weights, so all ranks must make as many.
+    const int64_t passes =
+        model_.transformer->sharded() ? data_->shared_batch().max(std::ssize(batch.parts())) : 0;
     std::vector<Tensor> terms;
     for (const Batch& part : batch.parts()) {
       const TransformerLoss loss = loss_of(part, noise);
       terms.push_back(torch::stack({loss.total, loss.text, loss.image}) * share_of(part, batch));
       noise.first_sample += part.size();
     }
-    // Each pass gathers sharded weights, so all ranks must make as many.
-    const int64_t passes =
-        model_.transformer->sharded() ? data_->shared_batch().max(std::ssize(terms)) : 0;
     while (std::ssize(terms) < passes) {
       const Batch& least = *std::ranges::min_element(batch.parts(), {}, &Batch::size);
       terms.push_back(loss_of(least, noise).total.expand(3) * 0);

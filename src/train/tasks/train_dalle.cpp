@@ -136,7 +136,12 @@ void check_sharding(const TrainDalleOptions& options, bool adapts) {
   }
   if (adapts) {
     throw InputError(
-        "--shard_weights is for training a whole model. Leave it out, or give --lora_rank 0.");
+        "--shard_weights is for training a whole model. Give --shard_weights=false, or --lora_rank "
+        "0.");
+  }
+  if (options.flops_profiler) {
+    throw InputError(
+        "--flops_profiler times a whole model. Use --dry_run, or --shard_weights=false.");
   }
   if (!options.fine_tuning.class_prompt.empty()) {
     throw InputError(
@@ -188,8 +193,7 @@ void prepare(TrainDalleOptions& options, RunStart& run) {
   }
 
   Pipeline model = tokenizers;
-  const std::shared_ptr<ShardedModel> sharded =
-      options.flops_profiler ? nullptr : run.shard_weights();
+  const std::shared_ptr<ShardedModel>& sharded = run.shard_weights();
   // A DALL-E that is to be trained whole is planned from its options, since it may not fit.
   if (adapts || (start && !is_dalle_family(*start))) {
     model.transformer = build_model(options, start, tokenizers, sharded.get());
