@@ -118,7 +118,7 @@ step_preset() {
       --outputs_dir "$run/outputs"
 }
 
-# Every memory option at once, on one GPU, and then resumed on all of them.
+# Every memory option at once, on one GPU, and then resumed on all of them, also sharded.
 step_scaling() {
   local run=$scratch/scaled ranks=(--gpus -1)
   [[ $device == cuda ]] || ranks=(--processes 2)
@@ -131,6 +131,7 @@ step_scaling() {
     --activation_checkpointing &&
     "${trainer[@]}" --dry_run && "${trainer[@]}" --max_steps 10 &&
     "${trainer[@]}" --max_steps 30 "${ranks[@]}" &&
+    "${trainer[@]}" --max_steps 40 "${ranks[@]}" --shard_weights &&
     python3 "$root/scripts/lib/loss_fell.py" "$run/logs/dalle/metrics.jsonl"
 }
 

@@ -45,18 +45,18 @@ def restart_at_once(cluster, job):
     cluster.run(f"scontrol update job {job} StartTime=now")
 
 
-def torchrun_restart(workspace):
+def restart_a_node(workspace, run, flags):
     """n2 loses power. n1's agent counts the failure, and n2's new one starts from 0."""
-    agent = f"""PYTHONPATH={shlex.quote(os.environ["PYTHONPATH"])} {shlex.quote(sys.executable)} \
-        -m torch.distributed.run --nnodes 2 --nproc-per-node 1 --max-restarts 3 \
-        --rdzv-backend c10d --rdzv-endpoint n1:29400 --rdzv-id run \
-        --rdzv-conf last_call_timeout=1,keep_alive_interval=1 --no-python \
+    python = f"PYTHONPATH={shlex.quote(os.environ['PYTHONPATH'])} {shlex.quote(sys.executable)}"
+    # With a shared store, torchrun 2.11's c10d backend never tells a new agent where that is.
+    agent = f"""TORCH_DISABLE_SHARE_RDZV_TCP_STORE=1 {python} -m torch.distributed.run \
+        --nnodes 2 --max-restarts 3 {flags} --no-python \
         sh -c 'echo "restarts: $TORCHELASTIC_RESTART_COUNT"; exec "$@"' sh \
-        {trainer(workspace, "torchrun", "--rank_timeout 15")}"""
-    logs = {node: workspace.folder / f"{node}.log" for node in NODES}
+        {trainer(workspace, run, "--rank_timeout 30")}"""
+    logs = {node: workspace.folder / f"{run}_{node}.log" for node in NODES}
     with Cluster(workspace.folder) as cluster:
         agents = {node: cluster.start(agent, node, log.name) for node, log in logs.items()}
-        step = wait_for_step(workspace, "torchrun", 40)
+        step = wait_for_step(workspace, run, 40)
         cluster.power_off("n2")
         wait_until(lambda: "another rank has stalled" in logs["n1"].read_text(), "error")
         cluster.power_on("n2")
@@ -64,10 +64,16 @@ def torchrun_restart(workspace):
         statuses = [agent.wait(300) for agent in agents.values()]
     texts = [log.read_text() for log in logs.values()]
     counts = [re.findall(r"restarts: (\d+)", text)[-1] for text in texts]
-    assert statuses == [0, 0] and counts[0] != counts[1], texts
-    require_unbroken(workspace, "torchrun")
-    yield f"n2 lost after step {step}; the same bytes, with restart counts {' and '.join(counts)}"
-    yield "meanwhile: " + re.search(r"Waiting for rank.*", texts[0])[0]
+    assert statuses == [0, 0] and counts[0] != counts[1], "\n".join(texts)
+    assert "Waiting for rank 1" in texts[0]
+    require_unbroken(workspace, run)
+    return f"{run}: n2 lost after step {step}; the same bytes, with restart counts {counts}"
+
+
+def torchrun_restart(workspace):
+    static = "--master-addr n1 --node-rank $(($(hostname | tr -d n) - 1))"
+    yield restart_a_node(workspace, "static", static)
+    yield restart_a_node(workspace, "c10d", "--rdzv-backend c10d --rdzv-endpoint n1 --rdzv-id run")
 
 
 def slurm_shell(workspace):

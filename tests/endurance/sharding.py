@@ -15,7 +15,7 @@ import numpy
 import torch
 from memory import watch_peaks
 from PIL import Image
-from runs import BIN, ROOT
+from runs import BIN, ROOT, finish
 from safetensors import safe_open
 from survival import kill_often
 from torch.nn import functional as F
@@ -50,7 +50,7 @@ def tokens_of(workspace, checkpoint):
 
 
 def run_fsdp2(workspace, start, library):
-    """Its losses, its seconds a step, and its largest peak in MB."""
+    """Its losses, and its seconds a step."""
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=4"]
     worker = [Path(__file__).with_name("fsdp2.py"), start, json.dumps(tokens_of(workspace, start))]
     # As our programs set it: glibc keeps the blocks that a step frees.
@@ -61,20 +61,21 @@ def run_fsdp2(workspace, start, library):
         stdout=subprocess.PIPE,
         text=True,
     )
-    peaks, output = watch_peaks(process)
+    output = finish(process)
     losses, seconds = zip(*map(json.loads, output.splitlines()), strict=True)
-    return losses, median(seconds[1:]), max(peaks)
+    return losses, median(seconds[1:])
 
 
 def sharded(workspace):
     """Four ranks and 204 million weights, on four samples of 320 positions.
 
-    A peak is resident memory, with the program's code, over the start, six steps and a last save.
-    No run saves in the background, which would add a copy to the one process's peak alone.
+    A peak is resident memory, with the program's code, over the start, six steps, a save and a
+    validation. No run saves in the background, which would add a copy to one process's peak alone.
     """
     workspace.run(TOKENIZER)
     workspace.run("dalle draw_shapes --output_dir four --count 4")
-    model = f"{TRANSFORMER} --image_text_folder four --dim 1024 --depth 12 --heads 16 --resume"
+    model = f"""{TRANSFORMER} --image_text_folder four --dim 1024 --depth 12 --heads 16 --resume
+        --val_folder four --eval_every 100 --num_images_save 0"""
     ranks = f"{model} --processes 4 --shard_weights"
 
     def train(command, run, steps=STEPS):
@@ -90,14 +91,12 @@ def sharded(workspace):
     yield f"sharded: {max(peaks):.0f} MB, {max(peaks) / alone:.0%}; {seconds:.1f} s a step"
     yield f"sharded: losses within {error:.1e} of one process's"
 
-    train(f"{model} --learning_rate 0", "start", 1)
+    train(f"{model} --learning_rate 0 --eval_every 0", "start", 1)
     theirs = []
     for library in "mkl", "onednn":
-        losses, step, peak = run_fsdp2(
-            workspace, workspace.folder / "start/dalle.safetensors", library
-        )
+        losses, step = run_fsdp2(workspace, workspace.folder / "start/dalle.safetensors", library)
         theirs.append(step)
-        yield f"FSDP2, {library}: {peak:.0f} MB, {step:.1f} s a step, {largest_error(losses):.1e}"
+        yield f"FSDP2, {library}: {step:.1f} s a step; losses within {largest_error(losses):.1e}"
         assert largest_error(losses) < 1e-3
 
     train(ranks, "parts", STEPS // 2)
@@ -172,8 +171,9 @@ def paper(workspace):
         f"a step, {time.monotonic() - start:.0f} s in all; {peak:.0f} MB, the plan "
         f"{bytes_in(plan, 'Memory per rank') / peak / 1e6 - 1:+.0%}"
     )
-    # Each of its kinds of layer, and a warm-up short enough for the loss to move.
+    # Each of its kinds of layer, a warm-up short enough for the loss to move, and no room for an
+    # average.
     transformer = f"""train_dalle {brief} --image_text_folder few --vae_path dvae/vae.safetensors
         --depth 3 --attn_types axial_row,axial_col,conv_like --batch_size 2 --resize_ratio 1
-        --warmup_steps 100"""
+        --warmup_steps 100 --ema_decay 0"""
     yield from hold_to_plan(workspace, "3 layers", transformer, 2)

@@ -152,6 +152,17 @@ TEST_F(Sharding, ASaveThatFailsOrIsKilledLeavesTheLastOneWhole) {
   EXPECT_GE(saved_step("run/dalle.safetensors"), 3);
 }
 
+TEST_F(Sharding, AMomentThatIsNotFiniteOnAnyRankNeverReplacesTheCheckpoint) {
+  make_tokenizer();
+  run(trainer("--max_steps 2 --output_dir base"));
+  const Checkpoint spoiled = checkpoint("base/dalle.safetensors");
+  spoiled.tensor("optimizer.second_moment.layers.3.attention.input.weight").view(-1)[-1] = INFINITY;
+  spoiled.write(scratch_ / "spoiled.safetensors");
+  EXPECT_THAT(fails(1, trainer("--dalle_path spoiled.safetensors --shard_weights --processes 2")),
+              HasSubstr("a weight is not finite"));
+  EXPECT_FALSE(fs::exists(scratch_ / "run/dalle.safetensors"));
+}
+
 TEST_F(Sharding, RefusesWhatNeedsAWholeModelOrDoesNotDivide) {
   make_tokenizer();
   run(trainer("--max_steps 1 --output_dir base"));

@@ -9,8 +9,6 @@ constexpr const char* kModelPrefix = "transformer.";
 
 }  // namespace
 
-ShardedState::ShardedState(const WeightShards& shards) : shards_(shards) {}
-
 std::vector<ShardedState::Entry> ShardedState::possible_entries() const {
   std::vector<Entry> entries;
   for (const WeightShards::Shard& shard : shards_.all()) {
@@ -19,9 +17,15 @@ std::vector<ShardedState::Entry> ShardedState::possible_entries() const {
     for (const std::string prefix :
          {kModelPrefix, "unaveraged.", "optimizer.first_moment.", "optimizer.second_moment."}) {
       const std::string name = prefix + shard.name;
-      entries.push_back({name, shard.weight.sizes().vec(), shard.values.sizes().vec()});
-      entries.push_back({name + ".codes", {blocks, Moment::kBlock}, {own_blocks, Moment::kBlock}});
-      entries.push_back({name + ".scales", {blocks, 1}, {own_blocks, 1}});
+      entries.push_back({.name = name,
+                         .whole_shape = shard.weight.sizes().vec(),
+                         .own_shape = shard.values.sizes().vec(),
+                         .shard = &shard});
+      entries.push_back({.name = name + ".codes",
+                         .whole_shape = {blocks, Moment::kBlock},
+                         .own_shape = {own_blocks, Moment::kBlock}});
+      entries.push_back(
+          {.name = name + ".scales", .whole_shape = {blocks, 1}, .own_shape = {own_blocks, 1}});
     }
   }
   return entries;
@@ -60,8 +64,10 @@ void ShardedState::hold(const Checkpoint& own) {
 }
 
 bool ShardedState::is_finite() const {
-  const bool own = std::ranges::all_of(
-      held_, [](const Entry& entry) { return entry.own.isfinite().all().item<bool>(); });
+  const bool own = std::ranges::all_of(held_, [](const Entry& entry) {
+    const auto [least, most] = entry.own.aminmax();  // which need no copy, and keep a NaN
+    return (least.isfinite() & most.isfinite()).item<bool>();
+  });
   return shards_.group().gather(torch::tensor({own})).all().item<bool>();
 }
 
@@ -72,7 +78,11 @@ Tensor ShardedState::gather(const Entry& entry) const {
     group.send_to_rank_zero(own, group.rank());
     return {};
   }
-  const Tensor rows = torch::empty({group.count(), own.numel()}, own.dtype());
+  // A CPU has room for a matrix already.
+  const bool has_room =
+      entry.shard != nullptr && !entry.shard->is_resident && entry.shard->values.is_cpu();
+  const Tensor rows = has_room ? shards_.rows_for(*entry.shard, torch::kFloat)
+                               : torch::empty({group.count(), own.numel()}, own.dtype());
   rows[0].copy_(own);
   for (int source = 1; source < group.count(); ++source) {
     group.send_to_rank_zero(rows[source], source);

@@ -14,10 +14,11 @@ class ShardedState {
     std::vector<int64_t> whole_shape;
     std::vector<int64_t> own_shape;
     Tensor own;
+    const WeightShards::Shard* shard = nullptr;  // if it is in fp32, and has that one's shape
   };
 
   // The shards must outlive it.
-  explicit ShardedState(const WeightShards& shards);
+  explicit ShardedState(WeightShards& shards) : shards_(shards) {}
 
   // The checkpoint, with this rank's shards in the place of the training state's tensors.
   Checkpoint own_part(Checkpoint checkpoint) const;
@@ -37,7 +38,7 @@ class ShardedState {
   // Every form in which a checkpoint may have something of a weight.
   std::vector<Entry> possible_entries() const;
 
-  const WeightShards& shards_;
+  WeightShards& shards_;
   std::vector<Entry> held_;
 };
 
