@@ -197,6 +197,7 @@ TEST_F(Sharding, ThePapersModelIsPlannedForGpusThatAreNotHere) {
                     testing::ContainsRegex("gradients +6.1[0-9] GB")));
   EXPECT_THAT(run(plan, "8 --gpu_model h100 --shard_weights=false --shard_optimizer"),
               testing::ContainsRegex("Fits: +no"));
+  EXPECT_THAT(run(plan, "64 --gpu_model h100"), HasSubstr("cannot be split across 64 ranks"));
   EXPECT_THAT(fails(2, plan, "8 --gpu_model h1000"), HasSubstr("expected one of v100"));
   EXPECT_THAT(fails(2, kVae, "--gpu_model h100"), HasSubstr("only for --dry_run"));
 }

@@ -106,6 +106,11 @@ bool RunStart::goes_ahead(const Footprint& footprint, const ImageGeometry& pictu
                            ? 0
                            : static_cast<double>(pictures.size().pixels() * pictures.channels)};
   if (scaling.dry_run) {
+    if (options_.batch_size < run.ranks) {
+      log::warn(
+          concat("--batch_size ", options_.batch_size, " cannot be split across ", run.ranks,
+                 " ranks, so this plan has one sample on each. It is the global batch size."));
+    }
     std::cout << (ranks_.is_rank_zero() ? describe_plan(run) : "");
     return false;
   }
