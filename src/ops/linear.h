@@ -13,6 +13,8 @@ Tensor kernel_linear(const Tensor& x, const Tensor& weight, const Tensor& bias);
 // result = left * right, or with `adds` that much more. Matrices of one type, and no gradient.
 void multiply_into(const Tensor& result, const Tensor& left, const Tensor& right,
                    bool adds = false);
+// x [..., inputs] times matrix [inputs, outputs], in the type of x. No gradient.
+Tensor multiply_rows(const Tensor& x, const Tensor& matrix);
 
 // A linear layer of fp32 weights under autocast, without autocast's passes over them: it reads
 // their 16-bit copy, and the product for their gradient writes fp32, or adds to it.

@@ -36,16 +36,6 @@ struct MixedLinear : torch::autograd::Function<MixedLinear> {
   }
 };
 
-// x [..., inputs] times matrix [inputs, outputs], in the type of x.
-Tensor multiply_rows(const Tensor& x, const Tensor& matrix) {
-  at::DimVector shape(x.sizes());
-  shape.back() = matrix.size(1);
-  Tensor output = torch::empty(shape, x.options());
-  multiply_into(output.view({-1, matrix.size(1)}), x.contiguous().view({-1, matrix.size(0)}),
-                matrix.to(x.scalar_type()));
-  return output;
-}
-
 struct FrozenLinear : torch::autograd::Function<FrozenLinear> {
   static Tensor forward(AutogradContext* context, const Tensor& x, const Tensor& weight) {
     context->save_for_backward({weight});
@@ -58,6 +48,15 @@ struct FrozenLinear : torch::autograd::Function<FrozenLinear> {
 };
 
 }  // namespace
+
+Tensor multiply_rows(const Tensor& x, const Tensor& matrix) {
+  at::DimVector shape(x.sizes());
+  shape.back() = matrix.size(1);
+  Tensor output = torch::empty(shape, x.options());
+  multiply_into(output.view({-1, matrix.size(1)}), x.contiguous().view({-1, matrix.size(0)}),
+                matrix.to(x.scalar_type()));
+  return output;
+}
 
 Tensor frozen_linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   const torch::ScalarType type = AutocastScope::current_type(x.device());

@@ -16,15 +16,6 @@ struct Operand {
   Tensor matrix_for(const Tensor& x) const { return gatherer->whole(*shard).to(x.scalar_type()); }
 };
 
-// x [..., inputs] times matrix [inputs, outputs].
-Tensor multiply_rows(const Tensor& x, const Tensor& matrix) {
-  at::DimVector shape(x.sizes());
-  shape.back() = matrix.size(1);
-  Tensor output = torch::empty(shape, x.options());
-  multiply_into(output.view({-1, matrix.size(1)}), x.view({-1, matrix.size(0)}), matrix);
-  return output;
-}
-
 // The weight's gradient does not pass through autograd, so that torch::autograd::grad, which
 // recomputation uses, sends it too. The input always needs one, since the embeddings are trained.
 struct ShardedLinear : torch::autograd::Function<ShardedLinear> {
