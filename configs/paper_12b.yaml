@@ -1,5 +1,5 @@
 # The layout of "Zero-Shot Text-to-Image Generation" (Ramesh et al. 2021). Only a few steps of it have
-# run, on a CPU and with 3 of its 64 layers: see docs/scaling.md.
+# run, on a CPU and with 2 of its 64 layers: see docs/scaling.md.
 # Needs: 8 GPUs of 80 GB, by calculation. The paper used 1,024 GPUs and 250 million captioned pictures.
 # Gives: 32 x 32 tokens of 8,192, and a transformer of 12 billion parameters.
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the checks of docs/scaling.md that need PyTorch, Slurm or Open MPI, in about an hour on two
-# cores. They take 23 GB of memory, and those of launchers need root, for their network namespaces.
+# cores. They take 20 GB of memory, and those of launchers need root, for their network namespaces.
 # Usage: scripts/distributed.sh [CHECK...]    (default: all; a wrong name lists them)
 set -euo pipefail
 source "$(dirname "$0")/lib/setup.sh"

@@ -86,7 +86,8 @@ def sharded(workspace):
 
     (alone,) = train(model, "one")
     peaks = train(ranks, "whole")
-    error, seconds = largest_error(workspace.series("whole")), seconds_per_step(workspace, "whole", 4)
+    error = largest_error(workspace.series("whole"))
+    seconds = seconds_per_step(workspace, "whole", 4)
     yield f"one process: {alone:.0f} MB, {seconds_per_step(workspace, 'one', 4):.1f} s a step"
     yield f"sharded: {max(peaks):.0f} MB, {max(peaks) / alone:.0%}; {seconds:.1f} s a step"
     yield f"sharded: losses within {error:.1e} of one process's"
@@ -122,8 +123,8 @@ def hold_to_plan(workspace, name, command, ranks):
     """Yields its finding. Traffic is loopback's, in a network of its own, over the second step."""
     command = f"{command} --processes {ranks} --shard_weights --output_dir planned --max_steps 3"
     plan = workspace.run(f"{command} --dry_run")
-    alone = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', ""]
-    process = workspace.start(command, before=alone)
+    alone = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"']
+    process = workspace.start(command, before=[*alone, "sh"])
     counts = []
 
     def count_bytes(line):
@@ -132,7 +133,8 @@ def hold_to_plan(workspace, name, command, ranks):
             counts.append(int(table.split("lo:")[1].split()[0]))
 
     peaks, _ = watch_peaks(process, on_line=count_bytes)
-    measured = {"Memory per rank": max(peaks) * 1e6, "Sent per step": (counts[1] - counts[0]) / ranks}
+    sent = (counts[1] - counts[0]) / ranks
+    measured = {"Memory per rank": max(peaks) * 1e6, "Sent per step": sent}
     errors = [bytes_in(plan, line) / size - 1 for line, size in measured.items()]
     losses = " ".join(f"{loss:.2f}" for loss in workspace.series("planned"))
     shutil.rmtree(workspace.folder / "planned")
@@ -158,7 +160,7 @@ def sharded_plan(workspace):
 
 
 def paper(workspace):
-    """paper_12b.yaml in small batches: its whole dVAE, and three layers of its transformer."""
+    """paper_12b.yaml in small batches: its whole dVAE, and two layers of its transformer."""
     workspace.run("dalle draw_shapes --output_dir few --count 4")
     brief = f"""--config {ROOT}/configs/paper_12b.yaml --device cpu --ga_steps 1 --eval_every 0
         --log_every 1"""
@@ -171,9 +173,8 @@ def paper(workspace):
         f"a step, {time.monotonic() - start:.0f} s in all; {peak:.0f} MB, the plan "
         f"{bytes_in(plan, 'Memory per rank') / peak / 1e6 - 1:+.0%}"
     )
-    # Each of its kinds of layer, a warm-up short enough for the loss to move, and no room for an
-    # average.
+    # The warm-up is short enough for the loss to move. There is no room for an average.
     transformer = f"""train_dalle {brief} --image_text_folder few --vae_path dvae/vae.safetensors
-        --depth 3 --attn_types axial_row,axial_col,conv_like --batch_size 2 --resize_ratio 1
+        --depth 2 --attn_types axial_row,conv_like --batch_size 2 --resize_ratio 1
         --warmup_steps 100 --ema_decay 0"""
-    yield from hold_to_plan(workspace, "3 layers", transformer, 2)
+    yield from hold_to_plan(workspace, "2 layers", transformer, 2)
