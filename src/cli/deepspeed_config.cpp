@@ -20,9 +20,13 @@ OptionValues options_for(const json& zero, bool can_shard_weights) {
   if (!stage.is_number_integer() || stage < 0 || stage > 3) {
     throw InputError("expected a ", kZero, ".stage of 0 to 3, got ", stage.dump());
   }
-  OptionValues values;
+  OptionValues values{{"shard_optimizer", "false"}};
+  if (can_shard_weights) {
+    values["shard_weights"] = "false";
+  }
+  const bool shards_weights = stage > 1 && can_shard_weights;
   if (stage > 0) {
-    values[stage > 1 && can_shard_weights ? "shard_weights" : "shard_optimizer"] = "true";
+    values[shards_weights ? "shard_weights" : "shard_optimizer"] = "true";
   }
   if (zero.is_boolean()) {
     return values;
@@ -32,7 +36,7 @@ OptionValues options_for(const json& zero, bool can_shard_weights) {
     values["offload_optimizer"] = "true";
   }
   if (const int64_t degree = zero.value("mics_shard_size", int64_t{-1});
-      degree > 1 && values.contains("shard_weights")) {
+      degree > 1 && shards_weights) {
     values["shard_degree"] = std::to_string(degree);
   }
   return values;
@@ -45,10 +49,11 @@ void read_deepspeed_config(const fs::path& path, const OptionSet& options) {
                                           std::ranges::count(options.names(), "shard_weights") > 0);
   options.assign(values);
   std::vector<std::string> flags;
+  flags.reserve(values.size());
   for (const auto& [name, value] : values) {
-    flags.push_back(concat("--", name, value == "true" ? "" : " " + value));
+    flags.push_back(concat("--", name, value == "true" ? "" : "=" + value));
   }
-  log::info(concat("--deepspeed_config gives ", flags.empty() ? "nothing" : join(flags, " "),
+  log::info(concat("--deepspeed_config gives ", join(flags, " "),
                    ". Only ZeRO's stage, optimizer offloading and mics_shard_size are read: give "
                    "the rest as flags, such as --precision and --ga_steps."));
 }
@@ -71,6 +76,13 @@ void add_deepspeed_config_flag(OptionSet& options) {
                .placeholder = "PATH",
                .parse = parse,
                .text = [] { return ""; }});
+}
+
+std::set<std::string> with_deepspeed_stage(std::set<std::string> given) {
+  if (given.contains("deepspeed_config")) {
+    given.insert({"shard_optimizer", "shard_weights"});
+  }
+  return given;
 }
 
 }  // namespace dalle::cli

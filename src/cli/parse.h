@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "cli/commands.h"
+#include "cli/deepspeed_config.h"
 #include "core/command_line.h"
 
 namespace dalle::cli {
@@ -45,7 +46,7 @@ std::optional<Options> parse(const Command& command, const Arguments& arguments)
     return std::nullopt;
   }
   if constexpr (requires { options.given; }) {
-    options.given = parsed.given;
+    options.given = with_deepspeed_stage(parsed.given);
   }
   if constexpr (requires { options.read_other_sections(parsed.configs); }) {
     options.read_other_sections(parsed.configs);

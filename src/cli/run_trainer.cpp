@@ -9,6 +9,9 @@ int place_ranks(const LaunchOptions& launch, ScalingOptions& scaling, RuntimeOpt
   if (!gpus.empty() && launch.processes > 1) {
     throw InputError("--gpus and --processes both say how many ranks there are. Keep one.");
   }
+  if (!scaling.gpu_model.empty() && trim(launch.gpus) == "-1") {
+    throw InputError("--gpus -1 is all of this machine's. With --gpu_model, give their number.");
+  }
   const Launch own = read_launch();
   const bool starts_ranks = own.ranks == 1 && !scaling.dry_run;
   const int64_t wanted = std::max(launch.processes, std::ssize(gpus));

@@ -76,9 +76,10 @@ std::string help_text(const cxxopts::Options& parser, const Command& command,
 [[noreturn]] void refuse(const std::string& argument, const Command& command,
                          const OptionSet& options) {
   if (!argument.starts_with("--")) {
-    throw InputError("unexpected argument '", argument,
-                     "'. Flags start with --, a switch takes no value, a list takes commas, and "
-                     "text with spaces needs quotes.");
+    throw InputError(
+        "unexpected argument '", argument,
+        "'. Flags start with --, a switch stands alone or ends in =false, a list takes "
+        "commas, and text with spaces needs quotes.");
   }
   const std::string flag = argument.substr(0, argument.find('='));
   std::vector<std::string> names = options.names();

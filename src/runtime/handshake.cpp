@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "core/error.h"
 #include "core/log.h"
 #include "core/strings.h"
 #include "runtime/wait_reporter.h"
@@ -23,10 +24,11 @@ std::string Handshake::join(c10d::Store& store) {
   ticket_ = std::to_string(store.add("dalle/tickets", 1));
   store.set(ticket_key(launch_.rank), ticket_);
   prefix_ = launch_.rank == 0 ? "dalle/" + ticket_ : "";
+  if (launch_.rank == 0) {
+    store.set(prefix_ + "/ranks", std::to_string(launch_.ranks));
+  }
   while (!(launch_.rank == 0 ? welcome_others(store) : answer_welcome(store))) {
-    if (in_milliseconds(since_start_.seconds()) > timeout_) {
-      throw std::runtime_error(name_ranks(missing_ranks(store)) + " never came");
-    }
+    check_for_failure(store);
     // Once rank 0 is there, one rank speaks for each machine.
     if (is_report_due() && (prefix_.empty() || launch_.local_rank == 0)) {
       if (const std::vector<int64_t> missing = missing_ranks(store); !missing.empty()) {
@@ -36,6 +38,27 @@ std::string Handshake::join(c10d::Store& store) {
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
   return prefix_;
+}
+
+void Handshake::check_for_failure(c10d::Store& store) const {
+  // Rank 0 may be the store's host.
+  const auto let_others_read = [] { std::this_thread::sleep_for(std::chrono::milliseconds(300)); };
+  if (store.check({prefix_ + "/disagreement"})) {
+    const std::string cause = store.get_to_str(prefix_ + "/disagreement");
+    let_others_read();
+    throw InputError(cause);
+  }
+  if (store.check({prefix_ + "/timeout"})) {
+    throw std::runtime_error(store.get_to_str(prefix_ + "/timeout"));
+  }
+  if (in_milliseconds(since_start_.seconds()) > timeout_) {
+    const std::string cause = name_ranks(missing_ranks(store)) + " never came";
+    if (launch_.rank == 0) {
+      store.set(prefix_ + "/timeout", cause);
+      let_others_read();
+    }
+    throw std::runtime_error(cause);
+  }
 }
 
 // A ticket of an earlier attempt gets an answer that nobody reads, until a new one replaces it.
@@ -58,6 +81,13 @@ bool Handshake::answer_welcome(c10d::Store& store) {
     return false;
   }
   prefix_ = store.get_to_str(welcome_key(ticket_));
+  if (const std::string ranks = store.get_to_str(prefix_ + "/ranks");
+      ranks != std::to_string(launch_.ranks)) {
+    store.set(prefix_ + "/disagreement",
+              concat(launch_.ranks_variable, " is ", launch_.ranks, " on rank ", launch_.rank,
+                     ", but rank 0 is one of ", ranks, " ranks. Start them all with one number."));
+    return false;
+  }
   store.set(concat(prefix_, "/joined/", launch_.rank), ticket_);
   return store.check({prefix_ + "/all_joined"});
 }

@@ -23,6 +23,8 @@ class Handshake {
   bool welcome_others(c10d::Store& store);
   bool answer_welcome(c10d::Store& store);
   std::vector<int64_t> missing_ranks(c10d::Store& store) const;
+  // Throws what any rank has found wrong, so that all name the same cause.
+  void check_for_failure(c10d::Store& store) const;
   bool is_report_due();
   void report(const std::string& awaited) const;
 

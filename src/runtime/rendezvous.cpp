@@ -86,6 +86,29 @@ void silence_c10d() {
   }
 }
 
+// In short tries, since c10d's own take up to twice its timeout, with ever longer pauses.
+Store connect_to_store(const std::string& address, c10d::TCPStoreOptions options) {
+  const Milliseconds timeout = options.timeout;
+  if (!options.isServer) {
+    options.timeout = std::min<Milliseconds>(timeout, std::chrono::seconds(1));
+  }
+  for (const Stopwatch since_start;;) {
+    try {
+      const Store store = c10::make_intrusive<c10d::TCPStore>(address, options);
+      store->setTimeout(timeout);
+      return store;
+    } catch (const c10::DistError&) {
+      if (options.isServer) {
+        throw;
+      }
+    }
+    if (in_milliseconds(since_start.seconds()) >= timeout) {
+      throw std::runtime_error("nothing answered there");
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+}
+
 }  // namespace
 
 Store open_store(const Launch& launch, Milliseconds timeout) {
@@ -99,9 +122,8 @@ Store open_store(const Launch& launch, Milliseconds timeout) {
     listen_on_loopback(options);
   }
   Handshake handshake(launch, timeout);
-  std::future<Store> connection = std::async(std::launch::async, [&]() -> Store {
-    return c10::make_intrusive<c10d::TCPStore>(loopback ? kLoopback : launch.address, options);
-  });
+  std::future<Store> connection = std::async(std::launch::async, connect_to_store,
+                                             loopback ? kLoopback : launch.address, options);
   while (connection.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
     handshake.report_missing_store();
   }

@@ -1,7 +1,6 @@
 #include "cli/deepspeed_config.h"
 
-#include <random>
-
+#include "core/random.h"
 #include "support/expectations.h"
 #include "support/scratch.h"
 #include "train/loop/scaling.h"
@@ -46,11 +45,11 @@ TEST(DeepSpeedConfig, EachStageGivesItsFlags) {
 TEST(DeepSpeedConfig, AnyOtherFileIsAnInputError) {
   expect_refused([] { flags_from(R"({"zero_optimization": {"stage": "3"}})"); }, "stage of 0 to 3");
   expect_refused([] { flags_from("[1]"); }, "is not a DeepSpeed config");
-  std::mt19937 draws(0);
+  RandomStream draws(0, "deepspeed");
   int refused = 0;
   for (int round = 0; round < 300; ++round) {
     std::string config = kStage3;
-    config[draws() % config.size()] = "{}[]\":,-9e.t\xFF"[draws() % 13];
+    config[draws.below(std::ssize(config))] = "{}[]\":,-9e.t\xFF"[draws.below(13)];
     try {
       flags_from(config);
     } catch (const InputError&) {

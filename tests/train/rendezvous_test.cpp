@@ -13,10 +13,12 @@ using testing::HasSubstr;
 
 class Rendezvous : public ShellRun {
  protected:
-  std::unique_ptr<Process> start_rank(int rank, int ranks, const std::string& more = "") const {
-    return start("exec env RANK=", rank, " WORLD_SIZE=", ranks,
-                 " MASTER_ADDR=127.0.0.1 TORCHELASTIC_USE_AGENT_STORE=True MASTER_PORT=",
-                 store_.port(), " ", more, " ", kVae, "--resume --max_steps 2 --rank_timeout 50");
+  std::unique_ptr<Process> start_rank(int rank, int ranks, const std::string& more = "",
+                                      int timeout = 50) const {
+    return start(
+        "exec env RANK=", rank, " WORLD_SIZE=", ranks,
+        " MASTER_ADDR=127.0.0.1 TORCHELASTIC_USE_AGENT_STORE=True MASTER_PORT=", store_.port(), " ",
+        more, " ", kVae, "--resume --max_steps 2 --rank_timeout ", timeout);
   }
 
  private:
@@ -46,6 +48,25 @@ TEST_F(Rendezvous, RanksSayWhoIsMissingAndOutliveARestartOfOne) {
   const auto third = start_rank(2, 3);
   for (Process* rank : {first.get(), second.get(), third.get()}) {
     EXPECT_EQ(rank->wait(), 0) << rank->output();
+  }
+}
+
+TEST_F(Rendezvous, EveryRankNamesTheOneThatNeverCame) {
+  const auto patient = start_rank(1, 3);
+  patient->wait_for_output("is waiting for rank 0");
+  const auto first = start_rank(0, 3, "", /*timeout=*/4);
+  for (Process* rank : {first.get(), patient.get()}) {
+    EXPECT_EQ(rank->wait(), 1);
+    EXPECT_THAT(rank->output(), HasSubstr("rank 2 never came"));
+  }
+}
+
+TEST_F(Rendezvous, RanksThatDisagreeOnTheirNumberSaySo) {
+  const auto first = start_rank(0, 2);
+  const auto second = start_rank(1, 3);
+  for (Process* rank : {first.get(), second.get()}) {
+    EXPECT_EQ(rank->wait(), 2);
+    EXPECT_THAT(rank->output(), HasSubstr("WORLD_SIZE is 3 on rank 1, but rank 0 is one of 2"));
   }
 }
 

@@ -133,6 +133,15 @@ TEST_F(Sharding, ResumesBitForBitAndOnAnyRankCount) {
   run("generate --dalle_path changing/dalle.safetensors --text red --num_images 1 --device cpu");
 }
 
+TEST_F(Sharding, DeepSpeedsStageReplacesThatOfAResumedRun) {
+  make_tokenizer();
+  const std::string command = trainer("--resume --processes 2 --deepspeed_config ds.json");
+  scratch_.write("ds.json", R"({"zero_optimization": {"stage": 3}})");
+  EXPECT_THAT(run(command, "--max_steps 1"), HasSubstr("Weights: sharded"));
+  scratch_.write("ds.json", R"({"zero_optimization": {"stage": 1}})");
+  EXPECT_THAT(run(command, "--max_steps 2"), testing::Not(HasSubstr("Weights: sharded")));
+}
+
 TEST_F(Sharding, ASaveThatFailsOrIsKilledLeavesTheLastOneWhole) {
   make_tokenizer();
   const std::string command = trainer("--resume --shard_weights --processes 2");
@@ -197,6 +206,9 @@ TEST_F(Sharding, ThePapersModelIsPlannedForGpusThatAreNotHere) {
                     testing::ContainsRegex("gradients +6.1[0-9] GB")));
   EXPECT_THAT(run(plan, "8 --gpu_model h100 --shard_weights=false --shard_optimizer"),
               testing::ContainsRegex("Fits: +no"));
+  EXPECT_THAT(run(plan, "8 --gpu_model h100 --batch_size 80"),
+              testing::ContainsRegex("Fits: +perhaps"));
+  EXPECT_THAT(fails(2, plan, "-1 --gpu_model h100"), HasSubstr("give their number"));
   EXPECT_THAT(run(plan, "64 --gpu_model h100"), HasSubstr("cannot be split across 64 ranks"));
   EXPECT_THAT(fails(2, plan, "8 --gpu_model h1000"), HasSubstr("expected one of v100"));
   EXPECT_THAT(fails(2, kVae, "--gpu_model h100"), HasSubstr("only for --dry_run"));

@@ -74,7 +74,14 @@ std::string precision_name(const Runtime& runtime) {
 
 std::string describe_fit(const MemoryPlan& plan, const DeviceInfo& gpu) {
   const auto room = static_cast<double>(gpu.memory_bytes);
-  return concat(plan.total() <= room ? "yes" : "no", ": each GPU has ", format_bytes(room));
+  const std::string has = "each GPU has " + format_bytes(room);
+  if (plan.total() > room) {
+    return concat("no: ", has, ". ", kMemoryAdvice);
+  }
+  constexpr double kSafeShare = 0.8;
+  return plan.total() <= kSafeShare * room
+             ? "yes: " + has
+             : concat("perhaps: ", has, ", and the estimate can be a fifth too low");
 }
 
 }  // namespace
@@ -149,7 +156,7 @@ std::string describe_plan(const PlannedRun& run) {
   std::string text =
       line("Parameters:", std::llround(run.footprint.parameters)) +
       line("FLOPs per step:", run.footprint.flops * static_cast<double>(samples)) +
-      line("Ranks:", run.ranks) +
+      line("Ranks:", concat(run.ranks, shard_count(run) > 1 ? ", with sharded weights" : "")) +
       line("Memory per rank:", concat(format_bytes(plan.total()), ", estimated, on ",
                                       run.runtime.info.name, " in ", precision_name(run.runtime)));
   for (const auto& [name, bytes] :

@@ -218,8 +218,8 @@ void declare_model_name(OptionSet& options, std::string& name) {
   };
   options.add({.name = "model",
                .help = concat("The tokenizer: ", join(names, ", "),
-                              ". openai is the DALL-E paper's. All others but dvae default to "
-                              "--hidden_dim 128 --emb_dim 256"),
+                              ". openai is the DALL-E paper's, and defaults to --emb_dim 128. All "
+                              "others but dvae default to --hidden_dim 128 --emb_dim 256"),
                .placeholder = "NAME",
                .parse = parse,
                .text = [&name] { return name; }});
