@@ -165,10 +165,11 @@ TEST_F(Sharding, AMomentThatIsNotFiniteOnAnyRankNeverReplacesTheCheckpoint) {
   make_tokenizer();
   run(trainer("--max_steps 2 --output_dir base"));
   const Checkpoint spoiled = checkpoint("base/dalle.safetensors");
-  spoiled.tensor("optimizer.second_moment.layers.3.attention.input.weight").view(-1)[-1] = INFINITY;
+  // The first position's padding, which is in rank 1's shard, and which no caption has.
+  spoiled.tensor("optimizer.first_moment.text_embedding.weight")[-8][0] = NAN;
   spoiled.write(scratch_ / "spoiled.safetensors");
   EXPECT_THAT(fails(1, trainer("--dalle_path spoiled.safetensors --shard_weights --processes 2")),
-              HasSubstr("a weight is not finite"));
+              AllOf(HasSubstr("a weight is not finite"), testing::Not(HasSubstr("=false"))));
   EXPECT_FALSE(fs::exists(scratch_ / "run/dalle.safetensors"));
 }
 

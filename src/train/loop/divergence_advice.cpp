@@ -9,12 +9,15 @@ namespace {
 std::string flags_against_divergence(const RunSetup& setup, const OptionValues& before) {
   // A third of an absurd learning rate is still absurd.
   constexpr double kSafeRate = 0.003;
-  const std::set<std::string> harmless{
-      "allow_divergence",   "epochs",         "eval_every",
-      "keep_n_checkpoints", "log_every",      "max_time",
-      "num_images_save",    "patience",       "preview_prompts",
-      "save_every_n_steps", "schedule_steps", "schedule_follows_epochs",
-      "learning_rate"};
+  const std::set<std::string> harmless{"allow_divergence",  "epochs",
+                                       "eval_every",        "keep_n_checkpoints",
+                                       "log_every",         "max_time",
+                                       "num_images_save",   "patience",
+                                       "preview_prompts",   "save_every_n_steps",
+                                       "schedule_steps",    "schedule_follows_epochs",
+                                       "learning_rate",     "activation_checkpointing",
+                                       "offload_optimizer", "shard_optimizer",
+                                       "shard_weights"};
   const double rate = setup.options.schedule.learning_rate;
   ScheduleOptions earlier{.learning_rate = rate};
   if (before.contains("learning_rate")) {
