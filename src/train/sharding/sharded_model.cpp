@@ -1,6 +1,7 @@
 #include "train/sharding/sharded_model.h"
 
 #include <c10/util/ScopeExit.h>
+#include <malloc.h>
 
 namespace dalle {
 
@@ -29,6 +30,10 @@ void ShardedModel::end_pass(bool ends_step) {
     layers_.value().release();
     shards_.finish_gradients();
     is_within_step_ = false;
+    // Or the holes that each step leaves in a CPU's heap would add up.
+    if (shards_.all().front().values.is_cpu()) {
+      malloc_trim(0);
+    }
   }
 }
 
