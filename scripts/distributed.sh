@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the checks of docs/scaling.md that need PyTorch, Slurm or Open MPI, in about an hour on two
+# Runs the checks of docs/scaling.md that need PyTorch, Slurm or Open MPI, in an hour or two on two
 # cores. They take 20 GB of memory, and those of launchers need root, for their network namespaces.
 # Usage: scripts/distributed.sh [CHECK...]    (default: all; a wrong name lists them)
 set -euo pipefail
